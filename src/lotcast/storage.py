@@ -1,0 +1,84 @@
+"""Fitted objects as data: JSON beside NumPy arrays, never a pickle."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from lotcast.arrays import Array
+from lotcast.errors import UserError
+
+Class = TypeVar("Class", bound=type)
+
+_CLASSES: dict[str, type] = {}
+_TAGS: dict[type, str] = {}
+
+
+def stored(tag: str) -> Callable[[Class], Class]:
+    """Let a dataclass be saved. Its tag and field names are part of the model format.
+
+    Fields hold JSON values, arrays, other stored objects, and lists or text-keyed dicts of these.
+    """
+
+    def register(cls: Class) -> Class:
+        _CLASSES[tag] = cls
+        _TAGS[cls] = tag
+        return cls
+
+    return register
+
+
+def _pack(value: Any, arrays: dict[int, tuple[str, Array]]) -> Any:
+    if isinstance(value, np.ndarray):
+        name, _ = arrays.setdefault(id(value), (f"a{len(arrays)}", value))
+        return {"array": name}
+    if isinstance(value, np.generic):
+        return value.item()
+    if isinstance(value, list | tuple):
+        return [_pack(item, arrays) for item in value]
+    if isinstance(value, dict):
+        return {"dict": {key: _pack(item, arrays) for key, item in value.items()}}
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if type(value) not in _TAGS:
+        raise UserError(
+            f"{type(value).__name__} cannot be saved. Make it a dataclass of arrays and plain "
+            "values, and decorate it with lotcast.storage.stored."
+        )
+    names = [field.name for field in dataclasses.fields(value) if field.init]
+    fields = {name: _pack(getattr(value, name), arrays) for name in names}
+    return {"type": _TAGS[type(value)], "fields": fields}
+
+
+def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
+    if isinstance(packed, list):
+        return [_unpack(item, arrays) for item in packed]
+    if not isinstance(packed, dict):
+        return packed
+    if "array" in packed:
+        return arrays[packed["array"]]
+    if "dict" in packed:
+        return {key: _unpack(item, arrays) for key, item in packed["dict"].items()}
+    if packed["type"] not in _CLASSES:
+        raise UserError(
+            f"The model holds a {packed['type']!r}, which this installation does not know. "
+            "Install the plug-in or the Lotcast version that trained it."
+        )
+    fields = {name: _unpack(item, arrays) for name, item in packed["fields"].items()}
+    return _CLASSES[packed["type"]](**fields)
+
+
+def write(value: object, stem: Path) -> None:
+    """Write STEM.json and STEM.npz."""
+    arrays: dict[int, tuple[str, Array]] = {}
+    stem.with_suffix(".json").write_text(json.dumps(_pack(value, arrays)), encoding="utf-8")
+    np.savez(stem.with_suffix(".npz"), allow_pickle=False, **dict(arrays.values()))
+
+
+def read(stem: Path) -> Any:
+    packed = json.loads(stem.with_suffix(".json").read_bytes())
+    with np.load(stem.with_suffix(".npz"), allow_pickle=False) as arrays:
+        return _unpack(packed, dict(arrays))
