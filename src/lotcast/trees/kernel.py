@@ -1,0 +1,165 @@
+"""The scoring loops, which Numba compiles. There are two ways to find a row's leaf.
+
+A *sweep* answers each distinct condition once for 64 rows. It then goes up a tree through every
+split, merging the children's leaf numbers by those answers: one vector operation a split.
+
+A *walk* follows many pairs of row and tree down at once, without branches, and drops those that
+have arrived. It serves large trees and batches of a few rows.
+
+Both add the same numbers in the same order, so a row's score does not depend on its batch.
+Indexes are cast to unsigned, which spares Numba's test for negative ones.
+"""
+
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from numba import extending
+
+from lotcast.arrays import Array, Matrix
+from lotcast.trees.conditions import NEAR_ZERO
+from lotcast.trees.lanes import LANES, above, equal, merge
+from lotcast.trees.layout import SWEPT_LEAVES, Layout
+
+#: Pairs of row and tree in one walk, and so the most rows in a block.
+WALKERS = 1024
+ROOT_SLOT = SWEPT_LEAVES
+
+_compiled: Any = extending.register_jitable(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+_at: Any = np.uint64
+_int: Any = np.int64
+
+
+class Workspace(NamedTuple):
+    """One call's memory. A sweep and category sets both need a block of LANES rows."""
+
+    #: Column by column, `stride` apart: the block's values, and its sums.
+    values: Annotated[Array, np.float32]
+    totals: Annotated[Array, np.float64]
+    masks: Annotated[Array, np.uint64]
+    #: LANES leaf numbers for each leaf of a tree, then for each split.
+    slots: Annotated[Array, np.uint8]
+    #: Each walker is its split, its place in `reached` and its row, in 32, 16 and 16 bits.
+    walkers: Annotated[Array, np.int64]
+    reached: Annotated[Array, np.int32]
+    block: int
+    stride: int
+    swept_trees: int
+
+
+@_compiled
+def _answer_sets(layout: Layout, work: Workspace) -> None:
+    for place in range(layout.set_count + 1):
+        work.masks[_at(place)] = 0
+    for place in range(len(layout.codes)):
+        code = layout.codes[_at(place)]
+        having = equal(work.values, code.column * work.stride, code.code)
+        if having:
+            for entry in range(code.first_set, code.end_set):
+                work.masks[layout.code_sets[_at(entry)]] |= having
+
+
+@_compiled
+def _sweep(layout: Layout, work: Workspace, tree: Any) -> int:
+    """Returns where in `slots` the rows' leaf numbers are."""
+    slot = 0
+    for done in range(tree.splits):
+        split = tree.splits - 1 - done
+        step = layout.merges[_at(tree.first_split + split)]
+        if tree.symmetric:
+            merge(work.slots, ROOT_SLOT, work.masks[step.mask], slot, slot, 1 << split)
+        else:
+            merge(work.slots, ROOT_SLOT + split, work.masks[step.mask], step.left, step.right, 0)
+        slot = ROOT_SLOT
+    return slot * LANES
+
+
+@_compiled
+def _walk(layout: Layout, work: Workspace, first: int, end: int, rows: int) -> None:
+    """Set `reached` to `~leaf`, tree by tree and row by row."""
+    walking = 0
+    for place in range(first, end):
+        tree = layout.trees[_at(place)]
+        for row in range(rows):
+            pair = (place - first) * rows + row
+            if tree.symmetric or not tree.splits:
+                leaf = tree.first_leaf
+                for level in range(tree.splits):
+                    node = layout.nodes[_at(tree.first_split + level)]
+                    value = work.values[_at(node.column * work.stride + row)]
+                    leaf += _int(value > node.threshold) << level
+                work.reached[_at(pair)] = ~leaf
+            else:
+                work.walkers[_at(walking)] = _int(tree.first_split) << 32 | pair << 16 | row
+                walking += 1
+    while walking:
+        left = 0
+        for place in range(walking):
+            walker = work.walkers[_at(place)]
+            split, row = _at(walker >> 32), walker & 0xFFFF
+            node = layout.nodes[split]
+            right = work.values[_at(node.column * work.stride + row)] > node.threshold
+            if layout.set_count:
+                mask = layout.merges[split].mask
+                mask = mask if mask < layout.set_count else layout.set_count
+                right |= _int(work.masks[_at(mask)]) >> row & 1 != 0
+            child = node.left + (node.right - node.left & -_int(right))
+            work.reached[_at(walker >> 16 & 0xFFFF)] = child
+            work.walkers[_at(left)] = child << 32 | walker & 0xFFFFFFFF
+            left += child >= 0
+        walking = left
+
+
+@_compiled
+def _add(layout: Layout, work: Workspace, tree: Any, first_pair: int, rows: int) -> None:
+    width, weight, total = layout.leaf_width, tree.weight, tree.output * work.stride
+    for row in range(rows):
+        leaf = _at(~work.reached[_at(first_pair + row)])
+        if width == 1:
+            work.totals[_at(total + row)] += weight * layout.leaves[leaf]
+        else:
+            first = layout.leaf_rows[leaf] * width
+            for output in range(width):
+                value = layout.leaves[_at(first + output)]
+                work.totals[_at(output * work.stride + row)] += weight * value
+
+
+def score_rows(layout: Layout, work: Workspace, features: Matrix, scores: Array) -> None:
+    for start in range(0, len(features), work.block):
+        rows = len(features) - start
+        rows = rows if rows < work.block else work.block
+        for place in range(len(layout.columns)):
+            column = layout.columns[_at(place)]
+            feature, fill = column.feature, column.fill
+            missing_up_to = NEAR_ZERO if column.zero_is_missing else -1.0
+            for row in range(rows):
+                value = features[_at(start + row), feature]
+                present = abs(value) > missing_up_to
+                work.values[_at(place * work.stride + row)] = value if present else fill
+        _answer_sets(layout, work)
+
+        if work.swept_trees:
+            for place in range(len(layout.cuts)):
+                cut = layout.cuts[_at(place)]
+                mask = above(work.values, cut.column * work.stride, cut.threshold)
+                work.masks[_at(layout.set_count + 1 + place)] = mask
+        for place in range(work.swept_trees):
+            tree = layout.trees[_at(place)]
+            slot, first_leaf = _sweep(layout, work, tree), tree.first_leaf
+            for row in range(LANES):
+                work.reached[_at(row)] = ~(first_leaf + work.slots[_at(slot + row)])
+            _add(layout, work, tree, 0, rows)
+
+        together = WALKERS // rows
+        for first in range(work.swept_trees, len(layout.trees), together):
+            end = first + together if first + together < len(layout.trees) else len(layout.trees)
+            _walk(layout, work, first, end, rows)
+            for place in range(first, end):
+                _add(layout, work, layout.trees[_at(place)], (place - first) * rows, rows)
+
+        for output in range(len(layout.bias)):
+            for row in range(rows):
+                total = _at(output * work.stride + row)
+                scores[_at(start + row), _at(output)] = (
+                    layout.bias[_at(output)] + work.totals[total]
+                )
+                work.totals[total] = 0

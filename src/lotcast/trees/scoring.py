@@ -1,0 +1,82 @@
+"""Runs the kernel. Importing this module loads it from Numba's cache, or compiles it."""
+
+import contextlib
+from typing import Any, get_args
+
+import numba
+import numpy as np
+from numba import types
+
+from lotcast.arrays import Array, Matrix
+from lotcast.trees.kernel import WALKERS, Workspace, score_rows
+from lotcast.trees.lanes import LANES
+from lotcast.trees.layout import SWEPT_LEAVES, Layout
+
+#: A sweep costs the same for 1 row as for 64, so fewer rows than this are walked.
+FEWEST_SWEPT_ROWS = 6
+#: A block's values should stay in the second-level cache.
+BLOCK_VALUES = 2**17
+CACHE_LINE = 64
+
+_LEAF_SLOTS = np.repeat(np.arange(SWEPT_LEAVES, dtype=np.uint8), LANES)
+
+
+def _compile() -> Any:
+    jit: Any = numba
+    kinds: Any = types
+
+    def tuple_type(cls: type) -> Any:
+        members = [
+            kinds.intp if hint is int else jit.from_dtype(np.dtype(get_args(hint)[1]))[::1]
+            for hint in cls.__annotations__.values()
+        ]
+        return kinds.NamedTuple(members, cls)
+
+    kernel = jit.njit(
+        score_rows, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
+    )
+    # Numba refuses to cache when neither the package's folder nor the user's is writable.
+    with contextlib.suppress(RuntimeError):
+        kernel.enable_caching()
+    any_matrix = kinds.Array(kinds.float32, 2, "A", readonly=True, aligned=False)
+    signature = (tuple_type(Layout), tuple_type(Workspace), any_matrix, kinds.float64[:, ::1])
+    return kernel.compile(signature)
+
+
+_kernel = _compile()
+
+
+def _aligned_zeros(length: int, dtype: type) -> Array:
+    memory: Array = np.zeros(length + CACHE_LINE, dtype)
+    return memory[-memory.ctypes.data % CACHE_LINE // memory.itemsize :]
+
+
+def _workspace(layout: Layout, rows: int) -> Workspace:
+    swept_trees = layout.swept_trees if rows >= FEWEST_SWEPT_ROWS else 0
+    block = stride = LANES
+    if rows > LANES and not swept_trees and not layout.set_count:
+        # Large trees leave the cache between blocks, so each visit should serve many rows.
+        block = min(max(BLOCK_VALUES // (len(layout.columns) + 1), LANES), WALKERS)
+        stride = block + 16  # columns a power of two apart would evict each other
+    zeros = _aligned_zeros if swept_trees else np.zeros
+    slots = zeros(2 * len(_LEAF_SLOTS) if swept_trees else 0, np.uint8)
+    if swept_trees:
+        slots[: len(_LEAF_SLOTS)] = _LEAF_SLOTS
+    return Workspace(
+        values=zeros(len(layout.columns) * stride, np.float32),
+        totals=zeros(len(layout.bias) * stride, np.float64),
+        masks=np.empty(layout.set_count + 1 + (len(layout.cuts) if swept_trees else 0), np.uint64),
+        slots=slots,
+        walkers=np.empty(WALKERS, np.int64),
+        reached=np.empty(WALKERS, np.int32),
+        block=block,
+        stride=stride,
+        swept_trees=swept_trees,
+    )
+
+
+def score(layout: Layout, features: Matrix) -> Array:
+    """The caller vouches for the matrix: float32, and as wide as the forest's."""
+    scores = np.empty((len(features), len(layout.bias)))
+    _kernel(layout, _workspace(layout, len(features)), features, scores)
+    return scores
