@@ -22,7 +22,7 @@ NEAR_ZERO = float(np.float32(1e-35))
 @stored("forest-conditions")
 @dataclass(eq=False)
 class Conditions:
-    """Each is `value > threshold`, or `value in set` for a CATEGORY."""
+    """Each is `value > threshold`. A CATEGORY is also met by the members of its set."""
 
     features: Array
     kinds: Array
@@ -42,9 +42,9 @@ class Conditions:
     ) -> "Conditions":
         """Narrow the types. Thresholds round down, so float32 values compare as they did."""
         largest = np.finfo(np.float32).max
-        exact = np.where(kinds & CATEGORY, 0, np.clip(thresholds, -largest, largest))
+        exact = np.clip(thresholds, -largest, largest)
         rounded = exact.astype(np.float32)
-        np.nextafter(rounded, -largest, out=rounded, where=rounded > exact)
+        rounded = np.where(rounded > exact, np.nextafter(rounded, -largest), rounded)
         sets = [np.zeros(0) if part is None else part for part in (set_sizes, members)]
         return cls(narrow(features), kinds.astype(np.uint8), rounded, *map(narrow, sets))
 

@@ -78,7 +78,8 @@ def _conditions(text: str) -> Conditions:
     missing = decisions >> 2
     right = np.where(missing == MISSING_NONE, thresholds < 0, decisions & DEFAULT_LEFT == 0)
     kinds = MISSING_RIGHT * right + ZERO_IS_MISSING * (missing == MISSING_ZERO)
-    kinds[decisions & CATEGORICAL > 0] = CATEGORY
+    categorical = decisions & CATEGORICAL > 0
+    kinds[categorical], thresholds[categorical] = CATEGORY, np.inf
     # LightGBM reads -NEAR_ZERO as zero, so that value lies above the threshold that equals it.
     thresholds[thresholds == -NEAR_ZERO] = np.nextafter(-NEAR_ZERO, -1)
     return Conditions.of(_field(text, "split_feature"), kinds, thresholds, *_sets(text))

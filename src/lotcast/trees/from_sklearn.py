@@ -5,11 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from lotcast.arrays import Array
 from lotcast.errors import UserError
 from lotcast.trees.conditions import MISSING_RIGHT, Conditions
 from lotcast.trees.forest import Forest, assemble
-from lotcast.trees.packing import starts
 from lotcast.trees.structure import Structure
+
+#: Trees are read a few at a time, which keeps the temporary arrays small and in the cache.
+BATCH_NODES = 50_000
 
 
 def convert(estimators: Sequence[Any], weights: Sequence[float] | None = None) -> Forest:
@@ -20,37 +23,31 @@ def convert(estimators: Sequence[Any], weights: Sequence[float] | None = None) -
         raise UserError("Pass trees with the same features and outputs, and one weight for each.")
     factors = np.full(len(trees), 1 / len(trees)) if weights is None else np.array(weights, float)
 
-    sizes = np.array([tree.node_count for tree in trees])
-    roots = starts(sizes)
-    first = np.repeat(roots, sizes)
-    left, right, features, missing_left, thresholds = (
-        np.concatenate([getattr(tree, name) for tree in trees])
-        for name in (
-            "children_left",
-            "children_right",
-            "feature",
-            "missing_go_to_left",
-            "threshold",
-        )
-    )
-    structure, splits, leaves = Structure.of_nodes(
-        roots, np.where(left < 0, -1, left + first), right + first
-    )
-    kinds = MISSING_RIGHT * (missing_left[splits] == 0)
-
     # A target's mean would cost float32 leaves their precision, so it moves to the bias.
     centre = trees[0].value[0].ravel() * (not hasattr(estimators[0], "classes_"))
-    leaves_by_tree = np.split(leaves - first[leaves], starts(structure.leaf_counts)[1:])
-    values = [
-        (tree.value[nodes].reshape(len(nodes), -1) - centre).astype(np.float32)
-        for tree, nodes in zip(trees, leaves_by_tree, strict=True)
-    ]
+    together = 1 + BATCH_NODES // trees[0].node_count
+    batches = [trees[first : first + together] for first in range(0, len(trees), together)]
+    structures, conditions, leaves = zip(*(_read(batch, centre) for batch in batches), strict=True)
     return assemble(
         int(trees[0].n_features),
-        structure,
-        Conditions.of(features[splits], kinds, thresholds[splits]),
-        np.arange(len(splits)),
-        np.concatenate(values),
+        Structure.joined(structures),
+        Conditions.joined(conditions),
+        np.arange(sum(map(len, conditions))),
+        np.concatenate(leaves),
         centre * factors.sum(),
         tree_weights=factors,
     )
+
+
+def _read(trees: Sequence[Any], centre: Array) -> tuple[Structure, Conditions, Array]:
+    def field(name: str) -> Array:
+        return np.concatenate([getattr(tree, name) for tree in trees])
+
+    sizes = np.array([tree.node_count for tree in trees])
+    structure, splits, leaves = Structure.of_trees(
+        sizes, field("children_left"), field("children_right")
+    )
+    kinds = MISSING_RIGHT * (field("missing_go_to_left")[splits] == 0)
+    conditions = Conditions.of(field("feature")[splits], kinds, field("threshold")[splits])
+    values = field("value").take(leaves, axis=0).reshape(len(leaves), -1) - centre
+    return structure, conditions, values.astype(np.float32)

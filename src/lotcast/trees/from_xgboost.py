@@ -10,7 +10,7 @@ from lotcast.arrays import Array
 from lotcast.errors import UserError
 from lotcast.trees.conditions import CATEGORY, MISSING_RIGHT, Conditions
 from lotcast.trees.forest import Forest, assemble
-from lotcast.trees.packing import starts
+from lotcast.trees.packing import narrow, starts
 from lotcast.trees.structure import Structure
 
 if TYPE_CHECKING:
@@ -47,27 +47,28 @@ def convert(booster: "Booster") -> Forest:
             "categories",
         )
     )
-    roots = starts(sizes)
-    first = np.repeat(roots, sizes)
-    structure, splits, leaves = Structure.of_nodes(
-        roots, np.where(left < 0, -1, left + first), right + first
-    )
-    kinds = MISSING_RIGHT * (default_left == 0) + CATEGORY * categorical
     # XGBoost goes right at the threshold itself.
     thresholds = np.nextafter(values.astype(np.float32), np.float32(-np.inf))
-    # Pruned nodes keep a feature number that is out of range.
-    features = np.where(features < booster.num_features(), features, 0)
-    conditions = Conditions.of(features, kinds, thresholds, set_sizes, members).take(splits)
+    set_nodes = np.flatnonzero(categorical)
+    thresholds[set_nodes], set_sizes, members = _smaller_sets(
+        features[set_nodes], set_sizes, members
+    )
+    flipped = (categorical > 0) & (thresholds < np.inf)
+    left, right = np.where(flipped, right, left), np.where(flipped, left, right)
+    kinds = MISSING_RIGHT * (default_left == flipped) + CATEGORY * categorical
+    conditions = Conditions.of(features, kinds, thresholds, set_sizes, members)
+
+    structure, splits, leaves = Structure.of_trees(sizes, left, right)
     bias = _base_margin(learner)
     parallel = int(learner["gradient_booster"]["gbtree_model_param"]["num_parallel_tree"])
     return assemble(
         booster.num_features(),
         structure,
-        conditions,
+        conditions.take(splits),
         np.arange(len(splits)),
         values[leaves, None],
         bias,
-        np.arange(len(roots)) // parallel % len(bias),
+        np.arange(len(sizes)) // parallel % len(bias),
     )
 
 
@@ -79,6 +80,30 @@ def _field(model: bytes, name: str) -> tuple[Array, Array]:
         for found in re.finditer(header, model, re.DOTALL)
     ]
     return np.concatenate(parts or [np.zeros(0, int)]), np.array([len(part) for part in parts], int)
+
+
+def _smaller_sets(features: Array, sizes: Array, members: Array) -> tuple[Array, Array, Array]:
+    """Replace each set that holds most of its feature's codes by the others.
+
+    XGBoost lists even the codes that no row at the node has. Returns for each set the code above
+    which all now belong (infinity if it was kept), then the new sizes and members.
+    """
+    members, filled = narrow(members), sizes > 0
+    largest = np.zeros(features.max(initial=0) + 1, np.int64)
+    np.maximum.at(largest, features[filled], np.maximum.reduceat(members, starts(sizes)[filled]))
+    code_counts = largest[features] + 1
+    flipped = 2 * sizes > code_counts
+    was_flipped = np.repeat(flipped, sizes)
+    firsts = starts(code_counts[flipped])
+    absent = np.ones(code_counts[flipped].sum(), bool)
+    absent[np.repeat(firsts, sizes[flipped]) + members[was_flipped]] = False
+
+    sizes = np.where(flipped, code_counts - sizes, sizes)
+    is_flipped = np.repeat(flipped, sizes)
+    smaller = np.empty(len(is_flipped), members.dtype)
+    smaller[is_flipped] = np.flatnonzero(absent) - np.repeat(firsts, sizes[flipped])
+    smaller[~is_flipped] = members[~was_flipped]
+    return np.where(flipped, code_counts - 1, np.inf), sizes, smaller
 
 
 def _base_margin(learner: dict[str, Any]) -> Array:

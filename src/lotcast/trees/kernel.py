@@ -10,23 +10,32 @@ Both add the same numbers in the same order, so a row's score does not depend on
 Indexes are cast to unsigned, which spares Numba's test for negative ones.
 """
 
-from typing import Annotated, Any, NamedTuple
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, TypeVar
 
 import numpy as np
 from numba import extending
 
 from lotcast.arrays import Array, Matrix
 from lotcast.trees.conditions import NEAR_ZERO
-from lotcast.trees.lanes import LANES, above, equal, merge
+from lotcast.trees.lanes import LANES, above, merge
 from lotcast.trees.layout import SWEPT_LEAVES, Layout
 
 #: Pairs of row and tree in one walk, and so the most rows in a block.
 WALKERS = 1024
 ROOT_SLOT = SWEPT_LEAVES
 
-_compiled: Any = extending.register_jitable(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_jitable: Any = extending.register_jitable
 _at: Any = np.uint64
 _int: Any = np.int64
+
+
+def _compiled(function: Function) -> Function:
+    """Let the kernel call a function, which is compiled into it."""
+    _jitable(_nrt=False, forceinline=True, no_cfunc_wrapper=True)(function)
+    return function
 
 
 class Workspace(NamedTuple):
@@ -47,30 +56,54 @@ class Workspace(NamedTuple):
 
 
 @_compiled
-def _answer_sets(layout: Layout, work: Workspace) -> None:
+def _answer_sets(layout: Layout, work: Workspace, rows: int) -> None:
+    live = ~_at(0) >> _at(LANES - rows if rows < LANES else 0)
     for place in range(layout.set_count + 1):
         work.masks[_at(place)] = 0
     for place in range(len(layout.codes)):
         code = layout.codes[_at(place)]
-        having = equal(work.values, code.column * work.stride, code.code)
+        start = code.column * work.stride
+        having = above(work.values, start, code.low) & ~above(work.values, start, code.high) & live
         if having:
-            for entry in range(code.first_set, code.end_set):
+            for entry in range(code.first, code.end):
                 work.masks[layout.code_sets[_at(entry)]] |= having
 
 
 @_compiled
 def _sweep(layout: Layout, work: Workspace, tree: Any) -> int:
     """Returns where in `slots` the rows' leaf numbers are."""
-    slot = 0
-    for done in range(tree.splits):
-        split = tree.splits - 1 - done
-        step = layout.merges[_at(tree.first_split + split)]
-        if tree.symmetric:
-            merge(work.slots, ROOT_SLOT, work.masks[step.mask], slot, slot, 1 << split)
-        else:
+    first, splits = tree.first_split, tree.splits
+    if tree.symmetric:
+        for level in range(splits):
+            mask = work.masks[layout.merges[_at(first + level)].mask]
+            so_far = ROOT_SLOT if level else 0
+            merge(work.slots, ROOT_SLOT, mask, so_far, so_far, 1 << level)
+    else:
+        for split in range(splits - 1, -1, -1):
+            step = layout.merges[_at(first + split)]
             merge(work.slots, ROOT_SLOT + split, work.masks[step.mask], step.left, step.right, 0)
-        slot = ROOT_SLOT
-    return slot * LANES
+    return ROOT_SLOT * LANES if splits else 0
+
+
+@_compiled
+def _step(layout: Layout, work: Workspace, walking: int) -> int:
+    """Move each walker one level down, unless it is at a leaf. Returns how many are at one now."""
+    arrived = 0
+    for place in range(walking):
+        walker = work.walkers[_at(place)]
+        resting = walker >> 63
+        split, row = _at(walker >> 32 & ~resting), walker & 0xFFFF
+        node = layout.nodes[split]
+        right = _int(work.values[_at(node.column * work.stride + row)] > node.threshold)
+        if layout.set_count:
+            mask = layout.merges[split].mask
+            mask = mask if mask < layout.set_count else layout.set_count
+            right |= _int(work.masks[_at(mask)]) >> row & 1
+        child = node.children[_at(right)]
+        walker ^= (child ^ walker >> 32) << 32 & ~resting
+        work.walkers[_at(place)] = walker
+        arrived += walker < 0
+    return arrived
 
 
 @_compiled
@@ -92,38 +125,36 @@ def _walk(layout: Layout, work: Workspace, first: int, end: int, rows: int) -> N
                 work.walkers[_at(walking)] = _int(tree.first_split) << 32 | pair << 16 | row
                 walking += 1
     while walking:
-        left = 0
+        # Dropping walkers costs about as much as a step, so it waits until many have arrived.
+        while 2 * _step(layout, work, walking) < walking:
+            pass
+        kept = 0
         for place in range(walking):
             walker = work.walkers[_at(place)]
-            split, row = _at(walker >> 32), walker & 0xFFFF
-            node = layout.nodes[split]
-            right = work.values[_at(node.column * work.stride + row)] > node.threshold
-            if layout.set_count:
-                mask = layout.merges[split].mask
-                mask = mask if mask < layout.set_count else layout.set_count
-                right |= _int(work.masks[_at(mask)]) >> row & 1 != 0
-            child = node.left + (node.right - node.left & -_int(right))
-            work.reached[_at(walker >> 16 & 0xFFFF)] = child
-            work.walkers[_at(left)] = child << 32 | walker & 0xFFFFFFFF
-            left += child >= 0
-        walking = left
+            work.reached[_at(walker >> 16 & 0xFFFF)] = walker >> 32
+            work.walkers[_at(kept)] = walker
+            kept += walker >= 0
+        walking = kept
 
 
 @_compiled
 def _add(layout: Layout, work: Workspace, tree: Any, first_pair: int, rows: int) -> None:
     width, weight, total = layout.leaf_width, tree.weight, tree.output * work.stride
-    for row in range(rows):
-        leaf = _at(~work.reached[_at(first_pair + row)])
-        if width == 1:
+    if width == 1:
+        for row in range(rows):
+            leaf = _at(~work.reached[_at(first_pair + row)])
             work.totals[_at(total + row)] += weight * layout.leaves[leaf]
-        else:
-            first = layout.leaf_rows[leaf] * width
-            for output in range(width):
-                value = layout.leaves[_at(first + output)]
-                work.totals[_at(output * work.stride + row)] += weight * value
+        return
+    for pair in range(first_pair, first_pair + rows):
+        work.reached[_at(pair)] = layout.leaf_rows[_at(~work.reached[_at(pair)])]
+    for output in range(width):
+        for row in range(rows):
+            value = layout.leaves[_at(work.reached[_at(first_pair + row)] * width + output)]
+            work.totals[_at(output * work.stride + row)] += weight * value
 
 
 def score_rows(layout: Layout, work: Workspace, features: Matrix, scores: Array) -> None:
+    """Numba renews its cache when this file changes, but not when only `lanes.py` does."""
     for start in range(0, len(features), work.block):
         rows = len(features) - start
         rows = rows if rows < work.block else work.block
@@ -135,7 +166,7 @@ def score_rows(layout: Layout, work: Workspace, features: Matrix, scores: Array)
                 value = features[_at(start + row), feature]
                 present = abs(value) > missing_up_to
                 work.values[_at(place * work.stride + row)] = value if present else fill
-        _answer_sets(layout, work)
+        _answer_sets(layout, work, rows)
 
         if work.swept_trees:
             for place in range(len(layout.cuts)):

@@ -27,21 +27,16 @@ def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vect
     return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
 
 
-def _comparison(operator: str) -> Any:
-    def compare(_: Any, values: Any, start: Any, bound: Any) -> Any:
-        """A mask whose bit `i` compares `values[start + i]` with `bound`."""
+def _above(_: Any, values: Any, start: Any, bound: Any) -> Any:
+    """A mask whose bit `i` is `values[start + i] > bound`."""
 
-        def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            array, start, bound = arguments
-            loaded = builder.load(
-                _address(context, builder, values, array, start, _FLOATS), align=4
-            )
-            answers = builder.fcmp_ordered(operator, loaded, _repeated(builder, bound, _FLOATS))
-            return builder.bitcast(answers, ir.IntType(LANES))
+    def emit(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        array, start, bound = arguments
+        loaded = builder.load(_address(context, builder, values, array, start, _FLOATS), align=4)
+        answers = builder.fcmp_ordered(">", loaded, _repeated(builder, bound, _FLOATS))
+        return builder.bitcast(answers, ir.IntType(LANES))
 
-        return types.uint64(values, types.intp, types.float32), emit
-
-    return _intrinsic(compare)
+    return types.uint64(values, types.intp, types.float32), emit
 
 
 def _merge(_: Any, slots: Any, target: Any, mask: Any, left: Any, right: Any, extra: Any) -> Any:
@@ -61,6 +56,5 @@ def _merge(_: Any, slots: Any, target: Any, mask: Any, left: Any, right: Any, ex
     return types.void(slots, types.intp, types.uint64, types.intp, types.intp, types.uint8), emit
 
 
-above = _comparison(">")
-equal = _comparison("==")
+above = _intrinsic(_above)
 merge = _intrinsic(_merge)

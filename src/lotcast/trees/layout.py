@@ -7,7 +7,7 @@ import numpy as np
 from lotcast.arrays import Array
 from lotcast.trees.checks import check, require
 from lotcast.trees.conditions import CATEGORY, KINDS, MISSING_RIGHT, ZERO_IS_MISSING, Conditions
-from lotcast.trees.packing import expanded, starts
+from lotcast.trees.packing import expanded, narrow, starts
 
 if TYPE_CHECKING:
     from lotcast.trees.forest import Forest
@@ -15,12 +15,15 @@ if TYPE_CHECKING:
 #: A sweep numbers leaves with one byte. Larger trees are walked.
 SWEPT_LEAVES = 256
 MISSING_CODE = -1
+#: float32 cannot tell larger codes apart.
+LARGEST_CODE = 2**24
 
 COLUMN = np.dtype([("feature", "u4"), ("fill", "f4"), ("zero_is_missing", "u4")])
 CUT = np.dtype([("column", "u4"), ("threshold", "f4")])
-CODE = np.dtype([("column", "u4"), ("code", "f4"), ("first_set", "u4"), ("end_set", "u4")])
+#: The codes above `low`, up to and including `high`.
+CODE = np.dtype([("column", "u4"), ("low", "f4"), ("high", "f4"), ("first", "u4"), ("end", "u4")])
 #: A child is a split, or `~leaf`.
-NODE = np.dtype([("column", "u4"), ("threshold", "f4"), ("left", "i4"), ("right", "i4")])
+NODE = np.dtype([("column", "u4"), ("threshold", "f4"), ("children", "i4", 2)])
 #: A child is a leaf of the tree, or SWEPT_LEAVES plus a split of the tree.
 MERGE = np.dtype([("mask", "u4"), ("left", "u2"), ("right", "u2")])
 TREE = np.dtype(
@@ -83,7 +86,7 @@ def lay_out(forest: "Forest") -> Layout:
     masks[categorical] = np.arange(set_count)
     masks[is_cut] = set_count + 1 + np.arange(is_cut.sum())
 
-    thresholds = np.where(categorical, np.inf, conditions.thresholds)
+    thresholds = conditions.thresholds
     links, slots = _children(structure.forks, trees)
     leaves, width = forest.leaves, forest.leaves.shape[1]
     leaf_rows = expanded(forest.leaf_rows, len(leaves))
@@ -93,7 +96,7 @@ def lay_out(forest: "Forest") -> Layout:
         columns,
         _records(CUT, condition_columns[is_cut], thresholds[is_cut]),
         *_codes(conditions, condition_columns[categorical]),
-        nodes=_records(NODE, condition_columns[asked], thresholds[asked], *links.T),
+        nodes=_records(NODE, condition_columns[asked], thresholds[asked], links),
         merges=_records(MERGE, masks[asked], *slots.T),
         trees=np.concatenate([trees[swept], trees[~swept]], dtype=TREE),
         leaves=leaves.flatten(),
@@ -127,15 +130,28 @@ def _columns(conditions: Conditions) -> tuple[Array, Array]:
 
 def _codes(conditions: Conditions, set_columns: Array) -> tuple[Array, Array]:
     """Turn sets of codes into codes with their sets, so that absent codes cost nothing."""
+    thresholds = conditions.thresholds[conditions.categorical]
     with_missing = np.flatnonzero(conditions.kinds[conditions.categorical] & MISSING_RIGHT)
-    sets = np.append(np.repeat(np.arange(len(set_columns)), conditions.set_sizes), with_missing)
-    codes = np.append(conditions.members, np.full(len(with_missing), MISSING_CODE))
-    keys = (set_columns[sets].astype(np.int64) << 32) + codes
-    order = np.argsort(keys)
-    _, firsts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
-    examples = order[firsts]
-    records = _records(CODE, set_columns[sets[examples]], codes[examples], firsts, firsts + sizes)
-    return records, sets[order].astype(np.uint32)
+    open_ended = np.flatnonzero((thresholds >= 0) & (thresholds < LARGEST_CODE))
+    owners = np.repeat(np.arange(len(set_columns)), conditions.set_sizes)
+    sets = np.concatenate([with_missing, owners, open_ended]).astype(np.uint32)
+    # An even key is one code, and the odd key after it is all the codes above.
+    keys = np.concatenate(
+        [
+            np.zeros_like(with_missing),
+            2 * (conditions.members.astype(np.int64) - MISSING_CODE),
+            2 * (thresholds[open_ended].astype(np.int64) - MISSING_CODE) + 1,
+        ]
+    )
+    keys, columns = narrow(keys), narrow(set_columns)[sets]
+    order = np.lexsort((keys, columns))
+    keys, columns = keys[order], columns[order]
+    changes = (keys[1:] != keys[:-1]) | (columns[1:] != columns[:-1])
+    bounds = np.flatnonzero(np.r_[True, changes, len(keys) > 0])
+    firsts = bounds[:-1]
+    codes, is_open = np.divmod(keys[firsts].astype(np.int64) + 2 * MISSING_CODE, 2)
+    lows, highs = np.where(is_open, codes, codes - 1), np.where(is_open, np.inf, codes)
+    return _records(CODE, columns[firsts], lows, highs, firsts, bounds[1:]), sets[order]
 
 
 def _children(forks: Array, trees: Array) -> tuple[Array, Array]:

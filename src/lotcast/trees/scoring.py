@@ -13,7 +13,7 @@ from lotcast.trees.lanes import LANES
 from lotcast.trees.layout import SWEPT_LEAVES, Layout
 
 #: A sweep costs the same for 1 row as for 64, so fewer rows than this are walked.
-FEWEST_SWEPT_ROWS = 6
+FEWEST_SWEPT_ROWS = 8
 #: A block's values should stay in the second-level cache.
 BLOCK_VALUES = 2**17
 CACHE_LINE = 64

@@ -7,7 +7,7 @@ import numpy as np
 
 from lotcast.arrays import Array
 from lotcast.storage import stored
-from lotcast.trees.packing import narrow
+from lotcast.trees.packing import narrow, starts
 
 
 @stored("forest-structure")
@@ -40,6 +40,12 @@ class Structure:
         split_counts = narrow(np.bincount(trees) // 2)
         packed = np.packbits(forks[order >= len(roots)])
         return cls(split_counts, np.zeros(len(roots), bool), packed), nodes[forks], nodes[~forks]
+
+    @classmethod
+    def of_trees(cls, sizes: Array, left: Array, right: Array) -> tuple["Structure", Array, Array]:
+        """As `of_nodes`, for trees end to end that each number their nodes from the root."""
+        first = np.repeat(starts(sizes), sizes)
+        return cls.of_nodes(starts(sizes), np.where(left < 0, -1, left + first), right + first)
 
     @classmethod
     def of_symmetric(cls, depths: Array) -> "Structure":
