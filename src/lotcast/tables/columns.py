@@ -1,0 +1,157 @@
+"""Deciding what one column holds, and collecting it from the parts of a source."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from lotcast.errors import UserError
+from lotcast.tables.arrays import TIME, Cells, as_floats, is_text, spread
+from lotcast.tables.conventions import Conventions
+from lotcast.tables.dates import Dates, may_be_dates
+from lotcast.tables.limits import MAX_CELL_CHARACTERS
+from lotcast.tables.numbers import Numbers
+from lotcast.tables.spelling import TRUTH, is_number
+from lotcast.tables.tally import Tally
+
+Values: TypeAlias = "NDArray[Any] | pd.api.extensions.ExtensionArray"
+MOST_LABELS = 1_000
+
+
+def text_values(name: str, text: Cells) -> Values:
+    too_long = (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_CELL_CHARACTERS
+    if too_long and pc.max(pc.utf8_length(text)).as_py() > MAX_CELL_CHARACTERS:
+        raise UserError(
+            f"A cell in column {name!r} has over {MAX_CELL_CHARACTERS:,} characters, which is the "
+            "limit. Shorten it or remove the column."
+        )
+    return pd.array(text, dtype="str")
+
+
+def typed_values(cells: Cells, conventions: Conventions) -> Values:
+    """A column that its source gives as numbers, bools or times."""
+    if cells.type == pa.bool_() and cells.null_count:
+        return as_floats(cells)
+    values: NDArray[Any] = cells.to_numpy(zero_copy_only=False)
+    if cells.type != TIME and cells.type != pa.bool_():
+        absent = np.isinf(values)
+        if len(conventions.sentinels):
+            absent |= np.isin(values, conventions.sentinels)
+        if absent.any():
+            return np.where(absent, np.nan, values)
+    return np.require(values, requirements="W")
+
+
+def may_be_numbers(text: Cells) -> bool:
+    """A quick look that spares most columns of words a full reading as numbers."""
+    if any(is_number(cell) for cell in text[:3].to_pylist() if cell):
+        return True
+    cells = spread(pc.unique(text), 200).to_pylist()
+    return (
+        sum(is_number(cell) or cell.strip().lower() in TRUTH for cell in cells) * 20 >= len(cells)
+        or len(cells) < 20
+    )
+
+
+def keeps_numbers(numbers: Numbers, *, typed: bool) -> bool:
+    """Whether text read as these numbers should stay numbers."""
+    if typed and not (numbers.fractions or numbers.truths):
+        return False  # whoever stored whole numbers as text meant them as codes
+    return numbers.fits and not numbers.are_codes
+
+
+def simplest(values: NDArray[Any], numbers: Numbers) -> NDArray[Any]:
+    """Bools or integers if the column holds nothing else."""
+    if numbers.read == len(values) and not numbers.fractions and values.dtype == np.float64:
+        if numbers.truths:
+            return values.astype(bool)
+        if np.abs(values).max(initial=0) < 2**53:
+            return values.astype(np.int64)
+    return np.require(values, requirements="W")
+
+
+def infer(
+    name: str, text: Cells, conventions: Conventions, *, typed: bool
+) -> tuple[Values, Tally | None]:
+    """A whole column of text as numbers, dates or text, with the tally of the reading chosen."""
+    numbers = Numbers(name)
+    if may_be_numbers(text):
+        values = numbers.parse(text, conventions)
+        written_whole = typed and not pc.any(pc.match_substring(text, ".")).as_py()
+        if keeps_numbers(numbers, typed=written_whole):
+            return simplest(values, numbers), numbers
+    if may_be_dates(conventions.words(spread(text, 1_000), among_values=True)):
+        dates = Dates(name)
+        times = dates.parse(text, conventions, serials=False)
+        if dates.fits:
+            return np.require(times, requirements="W"), dates
+    return text_values(name, conventions.words(text)), None
+
+
+def read_target(
+    name: str, cells: Cells, conventions: Conventions, *, typed: bool, classes: bool
+) -> Values:
+    """Labels as written, or numbers if there are too many to be classes."""
+    if typed and not is_text(cells):
+        return typed_values(cells, conventions)
+    words, numbers = conventions.words(cells), Numbers(name)
+    if not classes and may_be_numbers(words):
+        values = numbers.parse(cells, conventions)
+        check_target(numbers)
+        if numbers.read and not numbers.unread:
+            if pc.count_distinct(words).as_py() > MOST_LABELS:
+                return np.require(values, requirements="W")
+            if not numbers.truths:
+                words = pc.if_else(np.isnan(values), None, words)
+    return text_values(name, words)
+
+
+def check_target(numbers: Numbers) -> None:
+    if numbers.unread and (
+        numbers.fits or numbers.read + numbers.mangled > numbers.unread - numbers.mangled
+    ):
+        damage = " A spreadsheet may have turned decimal marks into thousands separators."
+        classes = " If they are classes, add --task classification."
+        raise UserError(
+            f"The target {numbers.strays('number', 8)}.{damage * bool(numbers.mangled)} Correct "
+            "these cells, or list them under --missing to leave their rows out."
+            f"{classes * (not numbers.fractions)}"
+        )
+
+
+class GrowingNumbers:
+    """A numeric column that grows in place, as float32 once the table is large."""
+
+    def __init__(self, name: str, *, may_narrow: bool) -> None:
+        self.numbers = Numbers(name)
+        self.values: NDArray[Any] = np.empty(0)
+        self.may_narrow = may_narrow
+        self.lost_precision = False  # float32 served the earlier rows, and then no longer
+        self._rounded = False
+
+    def add(self, cells: Cells, conventions: Conventions, *, large: bool) -> None:
+        values = self.numbers.parse(cells, conventions)
+        if large and self.may_narrow:
+            if self.values.dtype == np.float64:
+                values, self.values = np.concatenate([self.values, values]), np.empty(0, np.float32)
+            if self._fits_float32(values):
+                self._rounded |= self.numbers.fractions
+            else:
+                self.may_narrow, self.lost_precision = False, self._rounded
+                self.values = self.values.astype(np.float64)
+        start = len(self.values)
+        self.values.resize(start + len(values), refcheck=False)
+        self.values[start:] = values
+
+    def _fits_float32(self, values: NDArray[np.float64]) -> bool:
+        size = np.fmax.reduce(np.abs(values), initial=0)
+        if not self.numbers.fractions:
+            return bool(size <= 2**24)
+        if size > np.finfo(np.float32).max:
+            return False
+        # Among many measurements a few always fall together. Neighbouring times or ids all do.
+        sample = np.unique(values[-2_000:])
+        return len(np.unique(sample.astype(np.float32))) >= 0.995 * len(sample)

@@ -1,0 +1,105 @@
+"""SQL queries through SQLAlchemy, with secrets from the environment."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import quote
+
+import pyarrow as pa
+
+from lotcast.errors import UserError
+from lotcast.tables.arrays import from_objects
+from lotcast.tables.keys import column_names
+from lotcast.tables.limits import check_width
+from lotcast.tables.parts import Part
+
+_VARIABLE = re.compile(r"\$\{(\w+)\}")
+_SECRETS = re.compile(
+    r"://[^:/]*:(.+)@|(?:password|passwd|pwd|secret|token)(?:=|%3D)([^&;]+)", re.I
+)
+_REFUSALS = re.compile(
+    r"password|authentication|denied|login failed|does not exist|unknown database", re.I
+)
+_PART_CELLS = 500_000
+
+
+def is_url(source: object) -> bool:
+    return isinstance(source, str) and re.match(r"[A-Za-z][\w+]+://", source) is not None
+
+
+def describe_url(url: str) -> str:
+    """The URL without its user, password and parameters."""
+    scheme, _, rest = url.partition("://")
+    if re.search(r"\?\w+=.*@", rest):  # no telling where a secret with an @ in it ends
+        return f"{scheme}://..."
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0].partition(';')[0]}"
+
+
+def sqlite_file(url: str) -> Path | None:
+    file = re.match(r"sqlite[\w+]*:///(?!file:)([^?]+)", url)
+    return Path(os.path.expandvars(file[1])) if file else None
+
+
+def check_url(url: str) -> None:
+    """Refuse a password in the URL itself: recipes and run parameters are stored and shown."""
+    for secret in _SECRETS.finditer(url):
+        if not _VARIABLE.fullmatch(secret[1] or secret[2]):
+            raise UserError(
+                f"The URL of {describe_url(url)} holds a password. Put it in an environment "
+                "variable, and write ${DB_PASSWORD} in its place (in single quotes in a shell)."
+            )
+
+
+def read_query(url: str, query: str | None) -> Iterator[Part]:
+    """The query's rows. A database that cannot be reached raises ConnectionError."""
+    import sqlalchemy
+    from sqlalchemy.exc import DBAPIError, SQLAlchemyError
+
+    source = describe_url(url)
+    check_url(url)
+    if not query:
+        raise UserError(
+            f"{source} is a URL. For a database add --query 'SELECT ...'; download a file first."
+        )
+    if unset := [name for name in _VARIABLE.findall(url) if name not in os.environ]:
+        raise UserError(f"Set the environment variable {unset[0]}, which {source} needs.")
+    if (file := sqlite_file(url)) and not file.is_file():
+        raise UserError(f"There is no database file {file}. Check the path.")
+
+    def reason(error: Exception) -> str:
+        text = str(getattr(error, "orig", None) or error)
+        for secret in filter(None, (os.environ[name] for name in _VARIABLE.findall(url))):
+            text = text.replace(secret, "***").replace(quote(secret, safe=""), "***")
+        return " ".join(text.split())[:300]
+
+    try:
+        engine = sqlalchemy.create_engine(
+            _VARIABLE.sub(lambda variable: quote(os.environ[variable[1]], safe=""), url),
+            poolclass=sqlalchemy.NullPool,
+        )
+    except (SQLAlchemyError, ImportError, ValueError) as error:
+        raise UserError(
+            f"Cannot use {source}: {reason(error)}. Check the URL and install its driver."
+        ) from None
+    connected = False
+    try:
+        with engine.connect() as connection:  # never committed
+            connected = True
+            streaming = connection.execution_options(stream_results=True, no_parameters=True)
+            result = streaming.exec_driver_sql(query)
+            names = column_names(result.keys())
+            check_width(len(names), source)
+            for rows in result.partitions(max(_PART_CELLS // len(names), 1)):
+                columns = [from_objects(cells) for cells in zip(*rows, strict=True)]
+                yield Part(pa.table(columns, names), typed=True)
+    except SQLAlchemyError as error:
+        lost = isinstance(error, DBAPIError) and error.connection_invalidated
+        if (
+            lost
+            or "is locked" in reason(error)
+            or not (connected or _REFUSALS.search(reason(error)))
+        ):
+            raise ConnectionError(f"Cannot reach {source}: {reason(error)}") from None
+        remedy = "Check --query." if connected else "Check the URL and the password."
+        raise UserError(f"{source} answered: {reason(error)}. {remedy}") from None

@@ -1,0 +1,216 @@
+"""Reading a column as dates."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from lotcast.errors import UserError
+from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_text, spread, without
+from lotcast.tables.conventions import Conventions
+from lotcast.tables.tally import Tally
+
+Times = NDArray[np.datetime64]
+_NO_TIME = np.datetime64("NaT", "us")
+
+# By their first letters, in English, German, French, Spanish, Italian, Dutch and Portuguese.
+_MONTHS = [
+    "jan|jän|ene|gen", "feb|fév|fev", "mar|mär|mrz|maa|mrt", "apr|avr|abr", "may|mai|mag|mei",
+    "jun|juin|giu", "jul|juil|lug", "aug|aoû|ago", "sep|set", "oct|okt|ott|out", "nov",
+    "dec|dez|déc|dic",
+]  # fmt: skip
+_WORD = "(?:" + "|".join(_MONTHS) + ")[a-zä-û]{0,7}"
+# Lower case. The same pattern serves Python's and Arrow's regular expressions.
+_DATE = (
+    r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?P<a>\d{{4}}|\d\d?|{_WORD})(?:st|nd|rd|th)?(?P<mark>[-/. 年]|\. )"
+    rf"(?P<b>\d\d?|{_WORD})(?:st|nd|rd|th)?(?:[-/. 月]|[.,] )(?P<c>\d{{4}}|\d\d?)[日.]?"
+    r"(?:(?:,? +|[t_:])(?P<hour>\d\d?)[:.h](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]\.?m\.?)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+)
+_ONE_DATE = re.compile(_DATE)
+
+
+def is_date(cell: str) -> bool:
+    return _ONE_DATE.match(cell.strip().lower()) is not None
+
+
+def may_be_dates(text: Cells) -> bool:
+    cells = spread(text, 50).to_pylist()
+    return 2 * sum(map(is_date, cells)) > len(cells)
+
+
+class _Fields:
+    """The parts of each cell that is spelt like a date."""
+
+    def __init__(self, text: Cells) -> None:
+        self.text = text
+        self._parts = pc.extract_regex(pc.utf8_lower(text), _DATE)
+        a, b, c = (self._part(name) for name in "abc")
+        self.a, self.b, self.c = self._month_or_number(a), self._month_or_number(b), as_floats(c)
+        named_first, named_second = (~as_mask(pc.utf8_is_digit(part)) for part in (a, b))
+        mark = self._part("mark")
+        self.year_first = (as_floats(pc.binary_length(a)) == 4) & ~named_first
+        self.year_first |= as_mask(pc.equal(mark, "年"))
+        self.named_first, self.dotted = named_first, as_mask(pc.starts_with(mark, "."))
+        self.open = ~(self.year_first | named_first | named_second)
+        # 1.2.10 is a version, 1-2-3 a position and 10 11 12 a list.
+        year_digits = as_floats(pc.binary_length(c))
+        padded = (as_floats(pc.binary_length(a)) == 2) & (as_floats(pc.binary_length(b)) == 2)
+        short = (year_digits == 2) & (padded | ~self.open | as_mask(pc.equal(mark, "/")))
+        self.spelt = np.where(self.year_first, year_digits <= 2, (year_digits == 4) | short)
+        self.spelt &= ~(self.open & as_mask(pc.equal(mark, " ")))
+        self.open &= self.spelt
+
+    def _part(self, name: str) -> Cells:
+        part = pc.struct_field(self._parts, name)
+        return without(part, pc.equal(part, ""))
+
+    def _number(self, name: str) -> NDArray[np.float64]:
+        return np.nan_to_num(as_floats(pc.replace_substring(self._part(name), ",", ".")))
+
+    @staticmethod
+    def _month_or_number(part: Cells) -> NDArray[np.float64]:
+        def number(cell: str) -> int:
+            months = (month for month, start in enumerate(_MONTHS, 1) if re.match(start, cell))
+            return int(cell) if cell.isdigit() else next(months)
+
+        spellings = pc.unique(part).drop_null()
+        numbers = pa.array([number(cell) for cell in spellings.to_pylist()], pa.float64())
+        return as_floats(numbers.take(pc.index_in(part, spellings)))
+
+    def showing(self, *, day_first: bool) -> NDArray[np.bool_]:
+        """The cells that are dates in this order only."""
+        day, month = (self.a, self.b) if day_first else (self.b, self.a)
+        shows = self.open & (day > 12) & (day <= 31) & (month >= 1) & (month <= 12)
+        return shows if day_first else shows & ~(self.dotted & (self.c < 100))  # 10.15.30: a time
+
+    def times(self, *, day_first: bool) -> Times:
+        month_first = self.named_first | (self.open & (not day_first))
+        year = np.where(self.year_first, self.a, self.c)
+        year = year + np.select([year < 69, year < 100], [2000, 1900])
+        month = np.where(month_first, self.a, self.b)
+        day = np.select([self.year_first, month_first], [self.c, self.b], self.a)
+        hour, minute, second = (self._number(name) for name in ("hour", "minute", "second"))
+        valid = self.spelt & (month >= 1) & (month <= 12) & (year >= 1800) & (year <= 2300)
+        valid &= (hour <= 24) & (minute < 60) & (second < 61)
+        half = self._part("half")
+        afternoon = 12 * as_mask(pc.starts_with(half, "p"))
+        hour = np.where(as_mask(half.is_valid()), hour % 12 + afternoon, hour)
+        zone = self._number("zone")
+        minute = minute - 60 * zone - np.copysign(self._number("zone_minute"), zone)
+        months = np.where(valid, 12 * (year - 1970) + month - 1, 0).astype("int64").view("M8[M]")
+        days = months + np.where(valid, day - 1, 0).astype("int64").view("m8[D]")
+        clock = np.rint((3600 * hour + 60 * minute + second) * 1e6).astype("int64").view("m8[us]")
+        return np.where(valid & (days.astype("M8[M]") == months), days + clock, _NO_TIME)
+
+
+@dataclass
+class Dates(Tally):
+    def parse(self, cells: Cells, conventions: Conventions, *, serials: bool = True) -> Times:
+        """The next cells of the column. With `serials`, a number may be a date too."""
+        if cells.type == TIME:
+            times = np.asarray(cells.to_numpy(zero_copy_only=False))
+        else:
+            cells = conventions.words(cells, among_values=True)
+            spellings = pc.unique(cells).drop_null()
+            read = self._parse_text(spellings, conventions)
+            if serials and np.isnat(read).any():
+                read = np.where(np.isnat(read), _from_serials(spellings), read)
+            which = pc.index_in(cells, spellings).fill_null(len(spellings))
+            times = np.append(read, _NO_TIME)[which.to_numpy(zero_copy_only=False)]
+        absent = np.isnat(times)
+        self.count(cells, int((~absent).sum()), absent & as_mask(cells.is_valid()))
+        return times
+
+    def _parse_text(self, text: Cells, conventions: Conventions) -> Times:
+        try:
+            text[:32].cast(TIME)
+            return np.asarray(text.cast(TIME).to_numpy(zero_copy_only=False))
+        except pa.ArrowInvalid:
+            fields = _Fields(text)
+        readings = {order: fields.times(day_first=order) for order in (True, False)}
+        either = ~(np.isnat(readings[True]) & np.isnat(readings[False]))
+        if not (fields.open & either).any() or 4 * either.sum() < len(either) - 20:
+            return np.where(fields.open, _NO_TIME, readings[True])
+        return readings[self._day_first(fields, conventions)]
+
+    def _day_first(self, fields: _Fields, conventions: Conventions) -> bool:
+        shown = _orders_shown(fields)
+        chosen = conventions.options.day_first
+        if len(shown) == 2 or (chosen is not None and (not chosen) in shown):
+            cells = " and ".join(repr(cell) for cell in shown.values())
+            raise UserError(
+                f"The dates in column {self.name!r} do not all have day and month in "
+                f"{'one order' if len(shown) == 2 else 'the order given'}: see {cells}. "
+                "Write them as 2024-01-31, or check --day-first and --month-first."
+            )
+        if shown:
+            conventions.day_first = next(iter(shown))
+            return conventions.day_first
+        if chosen is None and fields.dotted[fields.open].all():
+            return True  # nobody writes the month first with dots
+        doubtful = fields.open & (fields.a != fields.b) & (fields.a <= 12) & (fields.b <= 12)
+        if not doubtful.any():
+            return True
+        if conventions.day_first is None:
+            conventions.day_first = _order_elsewhere(conventions)
+        if conventions.day_first is None:
+            raise UserError(
+                f"In column {self.name!r}, {fields.text[int(doubtful.argmax())].as_py()!r} could "
+                "have the day or the month first, and no other date tells which. "
+                "Add --day-first or --month-first."
+            )
+        return conventions.day_first
+
+    @property
+    def fits(self) -> bool:
+        return self.read > self.unread and self.unread <= max(1, self.read // 10)
+
+    def require(self) -> None:
+        if self.unread > self.read:
+            raise UserError(
+                f"Column {self.strays('date')}. It must hold dates, such as 2024-01-31 14:05: "
+                "correct the cells, or list them under --missing if they stand for no value."
+            )
+
+
+def _orders_shown(fields: _Fields) -> dict[bool, str]:
+    """A cell that proves it, for day first (True) and for month first (False)."""
+    proofs = {order: fields.showing(day_first=order) for order in (True, False)}
+    return {
+        order: fields.text[int(rows.argmax())].as_py()
+        for order, rows in proofs.items()
+        if rows.any()
+    }
+
+
+def _order_elsewhere(conventions: Conventions) -> bool | None:
+    for cells in conventions.other_columns():
+        if is_text(cells) and may_be_dates(cells):
+            fields = _Fields(pc.unique(as_text(cells)))
+            fields.open &= ~fields.dotted
+            if len(shown := _orders_shown(fields)) == 1:
+                return next(iter(shown))
+    return conventions.fallback.day_first
+
+
+def _from_serials(text: Cells) -> Times:
+    """Dates written as numbers: Excel's day count, 20240131, or Unix seconds or milliseconds."""
+    other = pc.invert(pc.match_substring_regex(text, r"^[0-9]+([.,][0-9]+)?$"))
+    number = as_floats(pc.replace_substring(without(text, other), ",", "."))
+    ranges = [(number >= low) & (number < 8 * low) for low in (1e4, 5e8, 5e11)]
+    milliseconds = np.select(
+        ranges, [np.rint((number - 25_569) * 86_400) * 1e3, number * 1e3, number]
+    )
+    counted = np.rint(milliseconds * 1e3).astype("int64").view("M8[us]")
+    packed = pc.replace_substring_regex(
+        text, r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)(\d\d))?$", r"\1-\2-\3 \4:\5:\6"
+    )
+    spelt = _Fields(pc.replace_substring(packed, " ::", ""))
+    unpacked = np.where(spelt.year_first, spelt.times(day_first=True), _NO_TIME)
+    return np.where(np.any(ranges, axis=0), counted, unpacked)

@@ -1,0 +1,172 @@
+"""Reading a source whose columns' kinds are not known yet."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from lotcast.errors import UserError, listing, suggestion
+from lotcast.tables import columns
+from lotcast.tables.arrays import TEXT, Cells, as_text, is_text, joined
+from lotcast.tables.columns import GrowingNumbers, Values
+from lotcast.tables.conventions import Conventions
+from lotcast.tables.keys import match_column, match_columns
+from lotcast.tables.limits import check_memory
+from lotcast.tables.notes import cell_notes
+from lotcast.tables.parts import Part, Request, Table
+from lotcast.tables.spelling import is_number
+from lotcast.tables.tally import Tally
+
+LARGE_CELLS = 16_000_000  # from here on, numbers are stored as float32
+
+
+def find_target(target: str, names: Collection[str], source: str) -> str:
+    if found := match_column(target, names):
+        return found
+    raise UserError(f"{source} has no column {target!r}. {suggestion(target, names)}")
+
+
+@dataclass
+class Inference:
+    """Collects parts. Columns that start as numbers are converted at once, the rest at the end."""
+
+    source: str
+    request: Request
+    conventions: Conventions
+    target: str | None
+    verbatim: Collection[str]
+    # What an earlier pass found out too late.
+    not_numbers: set[str] = field(default_factory=set)
+    precise: set[str] = field(default_factory=set)
+
+    def read(self, parts: Iterator[Part]) -> Table | None:
+        """The table, or None if the source has to be read again with what is now known."""
+        self._columns: dict[str, GrowingNumbers | list[Cells]] = {}
+        self._rows, self._empty_rows, self._typed = 0, 0, True
+        self._unnamed: set[str] = set()
+        self._roles: dict[str, str] = {}
+        for part in parts:
+            self._add(part)
+        if not self._rows:
+            raise UserError(f"{self.source} has no rows of data. Check the export.")
+        if self.target is not None:
+            self.target = find_target(self.target, self._columns, self.source)
+        doubts = len(self.not_numbers) + len(self.precise)
+        for name, column in self._columns.items():
+            if isinstance(column, GrowingNumbers):
+                if name == self.target:
+                    columns.check_target(column.numbers)
+                if not columns.keeps_numbers(column.numbers, typed=False):
+                    self.not_numbers.add(name)
+                elif column.lost_precision:
+                    self.precise.add(name)
+        return self._table() if doubts == len(self.not_numbers) + len(self.precise) else None
+
+    def _add(self, part: Part) -> None:
+        cells = dict(zip(part.cells.column_names, part.cells.columns, strict=True))
+        self._typed &= part.typed
+        self._unnamed |= part.unnamed
+        self._empty_rows += part.empty_rows
+        if not cells.keys() <= self._columns.keys():
+            names = [*self._columns, *cells]
+            self._roles = dict.fromkeys(match_columns([self.target or ""], names), "target")
+            self._roles |= dict.fromkeys(match_columns(self.verbatim, names), "verbatim")
+        surveyed = (column for name, column in cells.items() if self._roles.get(name) != "verbatim")
+        self.conventions.survey(surveyed, part.separator)
+        for name in cells:
+            if name not in self._columns:
+                self._columns[name] = [pa.nulls(self._rows, TEXT)] if self._rows else []
+        rows = part.cells.num_rows
+        large = (self._rows + rows) * len(self._columns) > LARGE_CELLS
+        for name, column in self._columns.items():
+            piece = cells[name] if name in cells else pa.nulls(rows, TEXT)
+            if isinstance(column, GrowingNumbers):
+                column.add(piece, self.conventions, large=large)
+            elif column or not (grown := self._start_numbers(name, piece, part)):
+                column.append(piece)
+            else:
+                self._columns[name] = grown
+        self._rows += rows
+        self._check_memory(part, large=large)
+
+    def _start_numbers(self, name: str, cells: Cells, part: Part) -> GrowingNumbers | None:
+        role = self._roles.get(name)
+        if role == "verbatim" or name in self.not_numbers:
+            return None
+        if part.typed:
+            promising = cells.type == pa.float64() and part.progress < 1
+        else:
+            promising = cells.type == pa.float64() or (
+                is_text(cells) and columns.may_be_numbers(cells)
+            )
+        if not promising or (role and pc.count_distinct(cells).as_py() <= columns.MOST_LABELS):
+            return None
+        grown = GrowingNumbers(name, may_narrow=not role and name not in self.precise)
+        grown.add(cells, self.conventions, large=False)
+        return (
+            grown
+            if grown.numbers.read and columns.keeps_numbers(grown.numbers, typed=False)
+            else None
+        )
+
+    def _check_memory(self, part: Part, *, large: bool) -> None:
+        if part.progress == 1 and not large:
+            return
+        held = sum(
+            sum(piece.get_total_buffer_size() for piece in column)
+            if isinstance(column, list)
+            else self._rows * (4 if column.may_narrow else 8)
+            for column in self._columns.values()
+        )
+        # A query's length is unknown, so it only has to leave room for finishing the table.
+        check_memory(max(held / max(part.progress, 1e-9) - held, held / 4), self.source)
+
+    def _table(self) -> Table:
+        held = {n: joined(c) for n, c in self._columns.items() if isinstance(c, list)}
+        self.conventions.other_columns = held.values
+        values: dict[str, Values] = {}
+        tallies, empty = [], []
+        for name, column in self._columns.items():
+            tally: Tally | None
+            if isinstance(column, GrowingNumbers):
+                tally = column.numbers
+                values[name] = (
+                    column.values if self._typed else columns.simplest(column.values, tally)
+                )
+            elif (
+                name not in self._roles
+                and not self._typed
+                and as_text(held[name]).null_count == self._rows
+            ):
+                empty.append(name)
+                continue
+            else:
+                values[name], tally = self._convert(name, held[name])
+            tallies += [tally] if tally else []
+        notes = cell_notes(tallies, self.conventions, self._empty_rows)
+        if named := [name for name in empty if name not in self._unnamed]:
+            notes.append(f"Left out empty columns: {listing(named)}.")
+        frame = pd.DataFrame(values, copy=False)
+        return Table(frame, [*self.request.notes, *notes], self.conventions.settled(), self.target)
+
+    def _convert(self, name: str, cells: Cells) -> tuple[Values, Tally | None]:
+        role = self._roles.get(name)
+        if name == self.target:
+            values = columns.read_target(
+                name, cells, self.conventions, typed=self._typed, classes=role == "verbatim"
+            )
+            return values, None
+        if role and (is_text(cells) or not self._typed):
+            return columns.text_values(name, as_text(cells)), None
+        if not is_text(cells):
+            return columns.typed_values(cells, self.conventions), None
+        values, tally = columns.infer(name, cells, self.conventions, typed=self._typed)
+        first = as_text(cells[:20]).drop_null().to_pylist()
+        if tally is None and first and all(is_number(c) and c.count(".") > 1 for c in first):
+            self.request.note(
+                f"Column {name!r} is read as text: {first[0]!r} is a code, or a number that a "
+                "spreadsheet has damaged."
+            )
+        return values, tally

@@ -1,0 +1,54 @@
+"""How large a table may be."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from lotcast.errors import UserError
+
+MAX_COLUMNS = 20_000
+MAX_CELL_CHARACTERS = 131_072  # also the csv module's own limit
+MAX_LINE_CHARACTERS = 8 << 20
+MAX_SHEET_CELLS = 50_000_000
+MAX_EXPANSION = 250
+_ALWAYS_UNPACKED = 64 << 20
+
+
+def check_width(columns: int, source: str) -> None:
+    if columns > MAX_COLUMNS:
+        raise UserError(
+            f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Keep the columns that matter, or check --separator."
+        )
+
+
+def check_expansion(packed: int, unpacked: int, source: str) -> None:
+    if unpacked > max(_ALWAYS_UNPACKED, MAX_EXPANSION * packed):
+        raise UserError(
+            f"{source} unpacks to more than {MAX_EXPANSION} times its size, which is the limit. "
+            "If it really is a table, give it as an uncompressed CSV file."
+        )
+
+
+def available_memory() -> int:
+    """The bytes this process can still take, within a container's or a ulimit's cap."""
+    process = psutil.Process()
+    used = process.memory_info()
+    room = [psutil.virtual_memory().available]
+    for cap in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            room.append(int(Path("/sys/fs/cgroup", cap).read_text()) - used.rss)
+    if hasattr(psutil, "RLIMIT_AS") and (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
+        room.append(address_space - used.vms)
+    return int(min(room))
+
+
+def check_memory(more_bytes: float, source: str) -> None:
+    """Refuse now what the kernel would kill later."""
+    if more_bytes > _ALWAYS_UNPACKED and more_bytes > (room := available_memory()):
+        raise UserError(
+            f"{source} will not fit in memory: reading it needs about {more_bytes / 1e9:,.1f} GB "
+            f"more, and {max(room, 0) / 1e9:,.1f} GB is free. Give fewer rows or columns (a "
+            "narrower glob, or --query), use a larger machine, or spread it with --cluster."
+        )

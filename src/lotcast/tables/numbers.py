@@ -1,0 +1,132 @@
+"""Reading a column as numbers, part by part, and judging whether it is one of numbers."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from lotcast.errors import UserError
+from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_text, without
+from lotcast.tables.conventions import Conventions
+from lotcast.tables.spelling import TRUTH, is_number, read_number
+from lotcast.tables.tally import Tally
+
+_MANY_VALUES = 20
+
+
+@dataclass
+class Numbers(Tally):
+    mangled: int = 0  # unread, yet meant as numbers: 9.333.333.333 beside 93.83
+    padded: int = 0  # 007, or more digits than a float holds
+    fractions: bool = False
+    truths: bool = False
+    widths: set[int] = field(default_factory=set)
+    seen: set[float] = field(default_factory=set)
+
+    def parse(self, cells: Cells, conventions: Conventions) -> NDArray[np.float64]:
+        """The next cells of the column. The missing, infinite and unreadable become NaN."""
+        unread = None
+        if not is_text(cells):
+            values = as_floats(cells)
+            if cells.type == TIME:
+                values, unread = np.full(len(cells), np.nan), as_mask(cells.is_valid())
+        elif conventions.decimal == "." and (clean := _cast(cells)) is not None:
+            values = clean
+        else:
+            cells = as_text(cells)
+            values, unread = self._parse_text(cells, conventions)
+        absent = ~np.isfinite(values)
+        if len(conventions.sentinels):
+            absent |= np.isin(values, conventions.sentinels)
+        if skipped := int(np.count_nonzero(absent)):
+            values = np.where(absent, np.nan, values)
+        self._observe(cells, values[~absent] if skipped else values)
+        self.count(cells, len(values) - skipped, unread)
+        return values
+
+    def _parse_text(
+        self, text: Cells, conventions: Conventions
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
+        decimal = conventions.decimal_for(self.name, text)
+        pointed = text
+        if decimal == ",":  # points go to the cell-by-cell reading below
+            pointed = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
+        if (values := _cast(pointed)) is not None:
+            return values, None
+        simple = pc.match_substring_regex(pointed, r"^-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?$")
+        odd = pc.invert(simple)
+        values, rows = as_floats(without(pointed, odd)).copy(), as_mask(odd)
+        spellings = pc.unique(rest := text.filter(rows))
+        which = pc.index_in(rest, spellings).to_numpy(zero_copy_only=False)
+        cells = spellings.to_pylist()
+        absent = np.array([cell.lower() in conventions.no_value for cell in cells], bool)
+        read = np.array([read_number(cell, decimal) for cell in cells], float)
+        failed = np.isnan(read) & ~absent
+        words = [cell for cell, fails in zip(cells, failed, strict=True) if fails]
+        if words and all(word.lower() in TRUTH for word in words) and _is_binary(values):
+            read[failed] = [TRUTH[word.lower()] for word in words]
+            self.truths, failed = True, np.zeros_like(failed)
+        elif words:
+            mangled = failed.copy()
+            mangled[failed] = [is_number(word) for word in words]
+            self.mangled += int(mangled[which].sum())
+        values[rows] = np.where(absent, np.nan, read)[which]
+        unread = np.zeros(len(text), bool)
+        unread[rows] = failed[which]
+        return values, unread
+
+    def _observe(self, cells: Cells, filled: NDArray[np.float64]) -> None:
+        if len(self.seen) < 1_000:
+            self.seen.update(filled[:: max(len(filled) // 100, 1)].tolist())
+        self.fractions = self.fractions or bool((filled != np.floor(filled)).any())
+        if self.fractions or not is_text(cells) or not len(filled):
+            return
+        lengths = pc.binary_length(cells)
+        self.widths.update(pc.min_max(lengths).as_py().values())
+        suspects = pc.and_(pc.starts_with(cells, "0"), pc.greater(lengths, 1))
+        if np.abs(filled).max() >= 2**53:
+            suspects = cells.is_valid()
+        if pc.any(suspects).as_py():
+            codes = pc.match_substring_regex(cells.filter(suspects), r"^(0\d+|\d{16,})$")
+            self.padded += pc.sum(codes).as_py() or 0
+
+    @property
+    def are_codes(self) -> bool:
+        """Whether these are ids such as 007, which a number would spoil."""
+        if self.fractions or not self.padded:
+            return False
+        return len(self.widths) == 1 or not self.is_rare(self.padded)
+
+    @property
+    def fits(self) -> bool:
+        """Whether this is a column of numbers, perhaps with stray text."""
+        words = self.unread - self.mangled
+        if not self.read or not words:
+            return bool(self.read) or not self.unread
+        if self.read >= words and self.fractions:
+            return True
+        # A historian writes the same few words, such as "Bad Input", for long stretches.
+        varied = len(self.seen) >= max(_MANY_VALUES, 5 * len(self.first_rows))
+        return varied or (self.read > words and self.is_rare(words))
+
+    def require(self) -> None:
+        """Refuse a column that has to be numbers and mostly is not."""
+        if self.unread - self.mangled > self.read + self.mangled and not self.fits:
+            raise UserError(
+                f"Column {self.strays('number')}. It must hold numbers: correct the cells, or "
+                "list them under --missing if they stand for no value."
+            )
+
+
+def _cast(text: Cells) -> NDArray[np.float64] | None:
+    try:
+        text[:32].cast(pa.float64())  # failing is slow, so fail early where possible
+        return as_floats(text)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _is_binary(values: NDArray[np.float64]) -> bool:
+    return bool((np.isnan(values) | (values == 0) | (values == 1)).all())

@@ -1,0 +1,51 @@
+"""What passes between the reader and the code for each format."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+
+from lotcast.tables.options import ReadOptions
+
+Source: TypeAlias = str | Path | pd.DataFrame
+Kind: TypeAlias = Literal["number", "date", "text"]
+
+PART_BYTES = 8 << 20
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table of numbers, bools, naive times and text, and how it was read."""
+
+    frame: pd.DataFrame
+    notes: list[str]
+    conventions: ReadOptions
+    target: str | None = None
+
+
+@dataclass
+class Request:
+    """One reading of one source."""
+
+    options: ReadOptions
+    names: tuple[str, ...] = ()  # columns the caller asks for, which help to find the header
+    for_model: bool = False  # `names` are all of a model's columns
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, sentence: str) -> None:
+        if sentence not in self.notes:
+            self.notes.append(sentence)
+
+
+@dataclass(frozen=True)
+class Part:
+    """Consecutive rows of a source, under unique column names, not yet converted."""
+
+    cells: pa.Table
+    progress: float = 1.0  # the share of the source read so far
+    typed: bool = False  # the source tells text from numbers itself
+    separator: str | None = None
+    unnamed: frozenset[str] = frozenset()
+    empty_rows: int = 0  # dropped from it

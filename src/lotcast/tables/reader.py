@@ -1,0 +1,142 @@
+"""The one way in for tables."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+
+import pandas as pd
+
+from lotcast.tables.arrays import joined
+from lotcast.tables.columns import read_target
+from lotcast.tables.conventions import Conventions
+from lotcast.tables.databases import is_url
+from lotcast.tables.expectation import Expectation
+from lotcast.tables.inference import Inference
+from lotcast.tables.keys import match_column
+from lotcast.tables.labels import join_labels, label_column
+from lotcast.tables.limits import check_memory
+from lotcast.tables.locations import describe_source
+from lotcast.tables.options import ReadOptions
+from lotcast.tables.parts import Kind, Request, Source, Table
+from lotcast.tables.sources import read_parts
+
+_DETECT = ReadOptions()
+
+
+def read_table(
+    source: Source,
+    options: ReadOptions = _DETECT,
+    *,
+    labels: Source | None = None,
+    target: str | None = None,
+    id_column: str | None = None,
+    verbatim: Collection[str] = (),
+    expected: Mapping[str, Kind] | None = None,
+    fallback: ReadOptions | None = None,
+) -> Table:
+    """Read a file, folder, glob, database or data frame.
+
+    `target` comes back as written if it could be classes; list it in `verbatim` too if it is
+    known to be. `labels` holds the target, matched on `id_column` or by position. `verbatim`
+    columns stay text. `expected` gives a model's columns and kinds in place of inference, and
+    `fallback` its conventions, for what this source leaves open.
+    """
+    verbatim = [*verbatim, id_column] if id_column else list(verbatim)
+    if labels is None:
+        return _read(source, options, target, verbatim, expected, fallback)
+    data = _read(source, options, None, verbatim, expected, fallback)
+    query = options.query if is_url(labels) else None
+    options = options.model_copy(update={"query": query, "sheet": None})
+    names = tuple(name for name in (target, id_column) if name)
+    first = next(read_parts(labels, Request(options, names)), None)
+    column = label_column(first, target, id_column, describe_source(labels))
+    if column and target and match_column(target, verbatim):
+        verbatim.append(column)
+    found = _read(labels, options, column, verbatim, None, data.conventions)
+    sources = describe_source(source), describe_source(labels)
+    return join_labels(data, found, target, id_column, sources)
+
+
+def read_batches(
+    source: Source,
+    options: ReadOptions = _DETECT,
+    *,
+    expected: Mapping[str, Kind],
+    verbatim: Collection[str] = (),
+    fallback: ReadOptions | None = None,
+) -> Iterator[Table]:
+    """What `read_table` gives, in pieces and in constant memory. The last piece has the notes."""
+    reading = _expecting(source, options, None, verbatim, expected, fallback)
+    return reading.batches(read_parts(source, reading.request))
+
+
+def read_bytes(
+    raw: bytes,
+    options: ReadOptions = _DETECT,
+    *,
+    expected: Mapping[str, Kind],
+    verbatim: Collection[str] = (),
+    fallback: ReadOptions | None = None,
+) -> Table:
+    """Read the CSV body of a request."""
+    return _read(bytes(raw), options, None, verbatim, expected, fallback)
+
+
+def _read(
+    source: Source | bytes,
+    options: ReadOptions,
+    target: str | None,
+    verbatim: Collection[str],
+    expected: Mapping[str, Kind] | None,
+    fallback: ReadOptions | None,
+) -> Table:
+    if expected is not None:
+        reading = _expecting(source, options, target, verbatim, expected, fallback)
+        return _whole(reading, reading.batches(read_parts(source, reading.request)))
+    request = Request(options, tuple(filter(None, [target, *verbatim])))
+    inference = Inference(_name(source), request, Conventions(options, fallback), target, verbatim)
+    while (table := inference.read(read_parts(source, request))) is None:
+        pass  # later rows changed a column's type; its earlier spellings are in the source only
+    return table
+
+
+def _expecting(
+    source: Source | bytes,
+    options: ReadOptions,
+    target: str | None,
+    verbatim: Collection[str],
+    expected: Mapping[str, Kind],
+    fallback: ReadOptions | None,
+) -> Expectation:
+    request = Request(options, tuple(filter(None, [target, *verbatim, *expected])), for_model=True)
+    conventions = Conventions(options, fallback)
+    conventions.other_columns = lambda: (
+        cells
+        for part in read_parts(source, replace(request, notes=[]))
+        for cells in part.cells.columns
+    )
+    return Expectation(_name(source), request, conventions, expected, verbatim, target)
+
+
+def _whole(reading: Expectation, batches: Iterator[Table]) -> Table:
+    tables, cells = [], 0
+    for table in batches:
+        tables.append(table)
+        cells += table.frame.size
+        check_memory(8 * cells, reading.source)  # for joining them
+    frames = [table.frame for table in tables]
+    frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+    if (target := reading.target) is not None:
+        frame[target] = read_target(
+            target,
+            joined(reading.target_cells),
+            reading.conventions,
+            typed=reading.typed,
+            classes=match_column(target, reading.verbatim) is not None,
+        )
+    return replace(tables[-1], frame=frame, target=target)
+
+
+def _name(source: Source | bytes) -> str:
+    if isinstance(source, bytes):
+        return "The request"
+    return "The data frame" if isinstance(source, pd.DataFrame) else describe_source(source)

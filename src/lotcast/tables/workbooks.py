@@ -1,0 +1,93 @@
+"""Excel and OpenDocument workbooks."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from lotcast.errors import UserError, listing
+from lotcast.tables.arrays import from_objects
+from lotcast.tables.keys import match_column
+from lotcast.tables.layout import HEAD_ROWS, find_layout, only_data
+from lotcast.tables.limits import MAX_SHEET_CELLS, check_expansion, check_memory
+from lotcast.tables.parts import Part, Request
+
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</c>)')
+
+
+def read_workbook(path: Path, request: Request) -> Iterator[Part]:
+    try:
+        if zipfile.is_zipfile(path):
+            _check_size(path)
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
+            sheet = _choose_sheet(workbook, request.options.sheet, path.name)
+            rows = sheet.to_python(empty_as_none=True)
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"{path.name} cannot be opened as a workbook ({error}). If it is a zip archive, "
+            "unpack it; if it has a password or is damaged, save it again from Excel."
+        ) from None
+    head = [
+        [
+            "" if cell is None else str(cell).removesuffix(".0" * isinstance(cell, float))
+            for cell in row
+        ]
+        for row in rows[:HEAD_ROWS]
+    ]
+    if layout := find_layout(head, request, path.name):
+        request.note(f"Read sheet {sheet.name!r}.")
+        body = rows[layout.start :]
+        columns = zip(*body, strict=True) if body else [()] * len(layout.header)
+        cells = pa.table([from_objects(column) for column in columns], layout.names)
+        yield from only_data(iter([Part(cells)]), layout, request)
+
+
+def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, source: str) -> CalamineSheet:
+    def load(name: str) -> CalamineSheet:
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
+
+    names = workbook.sheet_names
+    if wanted is not None:
+        by_position = {str(position): name for position, name in enumerate(names, 1)}
+        if name := match_column(wanted, names) or by_position.get(wanted):
+            return load(name)
+        raise UserError(
+            f"{source} has no sheet {wanted!r}. Give --sheet one of {listing(names, 30)}."
+        )
+    visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+    filled = [sheet for sheet in map(load, visible) if sheet.height]
+    if len(filled) > 1:
+        raise UserError(
+            f"{source} has {len(filled)} sheets with data: "
+            f"{listing((sheet.name for sheet in filled), 30)}. Choose one with --sheet."
+        )
+    return filled[0] if filled else load(names[0])
+
+
+def _check_size(path: Path) -> None:
+    """Calamine holds every cell between a sheet's corners, so one far-off cell costs gigabytes."""
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+        check_expansion(path.stat().st_size, unpacked, path.name)
+        check_memory(3 * unpacked, path.name)
+        for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+            with archive.open(name) as sheet:
+                stated = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+            if stated and _cells(stated[1], int(stated[2])) <= MAX_SHEET_CELLS:
+                continue
+            column, row = b"A", 1  # formatting alone stretches the stated size
+            for cell in _FILLED_CELL.finditer(archive.read(name)):
+                column, row = max(column, cell[1], key=lambda c: (len(c), c)), int(cell[2])
+            if _cells(column, row) > MAX_SHEET_CELLS:
+                raise UserError(
+                    f"A sheet of {path.name} reaches to cell {column.decode()}{row}, past the "
+                    f"limit of {MAX_SHEET_CELLS:,} cells. Delete cells far from the table, or "
+                    "save it as CSV."
+                )
+
+
+def _cells(column: bytes, rows: int) -> int:
+    return rows * sum((letter - 64) * int(26**power) for power, letter in enumerate(column[::-1]))
