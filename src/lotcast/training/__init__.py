@@ -1,0 +1,1 @@
+"""Everything between a table and a fitted model. The Prefect tasks call into this."""

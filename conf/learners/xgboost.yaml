@@ -1,0 +1,19 @@
+automatic: true
+boosted: true
+views: [encode]
+defaults:
+  learning_rate: 0.06
+  max_depth: 6
+  min_child_weight: 1.0
+  subsample: 0.8
+  colsample_bynode: 0.5
+  reg_lambda: 1.0
+space:
+  learning_rate: {low: 0.015, high: 0.15, log: true}
+  max_depth: {low: 2, high: 10}
+  min_child_weight: {low: 0.1, high: 30.0, log: true}
+  subsample: {low: 0.5, high: 1.0}
+  colsample_bynode: {low: 0.1, high: 1.0}
+  reg_lambda: {low: 0.01, high: 50.0, log: true}
+starts:
+  - {rank: 4, cost: 2}

@@ -1,0 +1,55 @@
+"""The training flow."""
+
+from typing import Any
+
+from prefect import flow
+
+from lotcast.launch import Launch
+from lotcast.recipe import load_recipe
+from lotcast.result import TrainResult, train_result
+from lotcast.tasks.ensemble import post_process, stack_or_blend
+from lotcast.tasks.evaluate import evaluate
+from lotcast.tasks.gate import gate
+from lotcast.tasks.intake import ingest, preprocess, split, validate
+from lotcast.tasks.refit import refit, start_refits
+from lotcast.tasks.register import register
+from lotcast.tasks.report import log_plots
+from lotcast.tasks.track import track_training
+from lotcast.tasks.tune import tune_learners
+
+
+@flow(name="lotcast-train", persist_result=False)
+def train_flow(
+    data: str | None = None,
+    target: str | None = None,
+    recipe: str | None = None,
+    name: str | None = None,
+    budget: float | None = None,
+    settings: dict[str, Any] | None = None,
+) -> TrainResult:
+    """Train, score and register a model. `settings` holds any further recipe keys."""
+    if (waiting := Launch.waiting()) is not None:
+        return _train(waiting)
+    flags = {"data": data, "target": target, "name": name, "budget": budget}
+    with Launch(load_recipe(recipe, **flags | (settings or {})), quiet=True) as launch:
+        return _train(launch)
+
+
+def _train(launch: Launch) -> TrainResult:
+    ingest(launch)
+    validate(launch)
+    split(launch)
+    preprocess(launch)
+    with track_training(launch) as tracking:
+        searches = tune_learners(launch, tracking)
+        choices = post_process(stack_or_blend(launch, searches))
+        refits = start_refits(launch, choices)
+        evaluation = evaluate(launch, tracking, refits)
+        log_plots(tracking, choices[-1], evaluation)
+        model = refit(launch, refits, evaluation)
+        register(launch, tracking, model)
+        decision = gate(launch, tracking, model, choices, evaluation)
+    launch.progress.stage("done")
+    return train_result(
+        model, decision.promoted, decision.reason, searches[-1], launch.progress.timings
+    )

@@ -1,0 +1,42 @@
+"""What a model says about itself."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from lotcast.storage import stored
+
+
+@stored("score")
+@dataclass(frozen=True)
+class Score:
+    metric: str
+    value: float
+    #: The 95% interval.
+    interval: list[float]
+    baseline: float
+    #: Every metric of the task.
+    others: dict[str, float]
+    #: How many rows were scored.
+    rows: int
+
+
+@stored("card")
+@dataclass(frozen=True)
+class Card:
+    #: ISO 8601, UTC.
+    trained: str
+    rows: int
+    data_digest: str
+    #: The resolved recipe.
+    recipe: dict[str, Any]
+    #: How the training file wrote numbers and dates: `ReadOptions` as plain values.
+    conventions: dict[str, Any]
+    #: "stratified", "random", "lot", "time" or "lot and time".
+    split: str
+    score: Score
+    #: "blend", "stack" or "best".
+    method: str
+    #: The best trial of each learner, and every member. Losses are validation losses.
+    leaderboard: list[dict[str, Any]]
+    leaks: list[str]
+    notes: list[str]

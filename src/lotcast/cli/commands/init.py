@@ -1,0 +1,41 @@
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from lotcast.cli import app
+from lotcast.cli.options import AsJson, Data, Labels, Target, reads_tables
+from lotcast.cli.output import finish, note
+from lotcast.errors import UserError
+
+
+@app.command()
+@reads_tables
+def init(
+    data: Data,
+    *,
+    target: Target = None,
+    labels: Labels = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT", help="Default: NAME.yaml.")
+    ] = None,
+    as_json: AsJson = False,
+    reading: dict[str, Any],
+) -> None:
+    """Write a commented recipe with the roles that Lotcast infers."""
+    from lotcast.files import atomic
+    from lotcast.recipe import load_recipe
+    from lotcast.recipe_template import commented_recipe
+    from lotcast.training.intake import Intake
+
+    prepared = Intake(load_recipe(data=data, target=target, labels=labels, **reading)).prepared
+    path = output or Path(f"{prepared.problem.name}.yaml")
+    if path.exists():
+        raise UserError(f"{path} exists already. Choose another name with -o, or remove it.")
+    with atomic(path) as scratch:
+        scratch.write_text(commented_recipe(prepared, path.parent), encoding="utf-8")
+    note(*prepared.summary())
+    result = {"recipe": str(path), **prepared.problem.resolved_recipe}
+    next_step = f"Next: lotcast train --recipe {shlex.quote(str(path))}"
+    finish(as_json, result, f"Wrote {path}.", next_step)

@@ -1,0 +1,63 @@
+"""What a training needs that cannot be a flow parameter: data, a clock, workers, a display."""
+
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cached_property
+
+import pandas as pd
+
+from lotcast.progress import Progress
+from lotcast.recipe import Recipe
+from lotcast.training.budget import Budget, default_seconds
+from lotcast.training.intake import Intake
+from lotcast.training.workers import Workers
+from lotcast.workspace import Workspace
+
+_HANDED_OVER: ContextVar["Launch | None"] = ContextVar("launch", default=None)
+
+
+class Launch(ExitStack):
+    """Each part starts when first used, and stops when the `with` block ends."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        frame: pd.DataFrame | None = None,
+        started: float | None = None,
+        quiet: bool = False,
+    ) -> None:
+        super().__init__()
+        self.intake = Intake(recipe, frame)
+        self.workspace = Workspace.current()
+        self._started = time.monotonic() if started is None else started
+        self._quiet = quiet
+
+    @cached_property
+    def budget(self) -> Budget:
+        seconds = self.intake.recipe.budget or default_seconds(*self.intake.table.frame.shape)
+        return Budget(seconds, self._started)
+
+    @cached_property
+    def progress(self) -> Progress:
+        return self.enter_context(Progress(self.budget, self._quiet))
+
+    @cached_property
+    def workers(self) -> Workers:
+        workers = Workers(self.workspace.folder("scratch"))
+        self.callback(workers.close)
+        return workers
+
+    @contextmanager
+    def handed_over(self) -> Iterator[None]:
+        """The training flow called inside takes this launch, with the work already done."""
+        token = _HANDED_OVER.set(self)
+        try:
+            yield
+        finally:
+            _HANDED_OVER.reset(token)
+
+    @staticmethod
+    def waiting() -> "Launch | None":
+        return _HANDED_OVER.get()

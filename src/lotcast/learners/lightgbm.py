@@ -1,0 +1,79 @@
+"""LightGBM: leaf-wise boosting."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lotcast.arrays import Array, Scores
+from lotcast.dataset import Dataset
+from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
+
+if TYPE_CHECKING:
+    import lightgbm
+
+
+def _binned(
+    rows: Dataset, max_bin: int, threads: int, reference: "lightgbm.Dataset | None" = None
+) -> "lightgbm.Dataset":
+    import lightgbm
+
+    key = ("lightgbm", max_bin)
+    if key not in rows.memo:
+        rows.memo[key] = lightgbm.Dataset(
+            rows.features,
+            rows.target,
+            reference=reference,
+            categorical_feature=np.flatnonzero(rows.cardinalities).tolist(),
+            params={
+                "max_bin": max_bin,
+                "min_data_in_bin": 1,
+                "feature_pre_filter": False,
+                "num_threads": threads,
+                "verbose": -1,
+            },
+        ).construct()
+    binned: lightgbm.Dataset = rows.memo[key]
+    return binned
+
+
+def start_booster(train: Dataset, params: dict[str, Any], control: Control) -> "lightgbm.Booster":
+    """A booster without trees yet. Each `update()` adds a round."""
+    import lightgbm
+
+    objective = {0: "regression", 2: "binary"}.get(train.classes, "multiclass")
+    settings: dict[str, Any] = {"objective": objective, "num_class": train.outputs}
+    settings |= {"metric": "None", "verbose": -1}
+    settings |= {"seed": control.seed, "num_threads": control.threads, "max_bin": 255}
+    # Left to choose a layout, LightGBM times both, and results then differ between runs.
+    settings |= {"force_col_wise" if train.width > 100 else "force_row_wise": True}
+    settings |= {"bagging_freq": 1, **params}
+    binned = _binned(train, settings["max_bin"], control.threads)
+    booster = lightgbm.Booster(settings, binned)
+    if control.valid is not None:
+        valid = _binned(control.valid, settings["max_bin"], control.threads, binned)
+        booster.add_valid(valid, "valid")
+    return booster
+
+
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    from lotcast.trees.from_lightgbm import convert
+
+    params = dict(params)
+    most, patience = params.pop("max_rounds", MAX_ROUNDS), params.pop("patience", 25)
+    booster = start_booster(train, params, control)
+
+    def predict_valid() -> Scores:
+        # A metric callback is the way to the running predictions that LightGBM keeps.
+        seen = []
+
+        def keep(values: Array, _: object) -> tuple[str, float, bool]:
+            seen.append(values)
+            return "", 0.0, False
+
+        booster.eval_valid(keep)
+        values = seen[0].reshape(len(seen[0]), -1)
+        return np.hstack([1 - values, values]) if train.classes == 2 else values
+
+    for _ in control.each_round(predict_valid, most, patience):
+        booster.update()
+    return lambda: Trees(convert(booster), train.classes)

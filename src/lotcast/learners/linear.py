@@ -1,0 +1,37 @@
+"""Logistic regression for classes, ridge regression for amounts."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix, Scores
+from lotcast.dataset import Dataset
+from lotcast.learners.base import Control
+from lotcast.losses import from_margins
+from lotcast.storage import stored
+
+
+@stored("linear")
+@dataclass(frozen=True)
+class Linear:
+    weights: Array
+    bias: Array
+    classes: int
+
+    def predict(self, features: Matrix) -> Scores:
+        return from_margins(features.astype(np.float64) @ self.weights + self.bias, self.classes)
+
+
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Linear:
+    from sklearn.exceptions import ConvergenceWarning
+    from sklearn.linear_model import LogisticRegression, Ridge
+
+    # Per feature, so that one setting suits narrow and wide tables.
+    penalty = params["penalty"] * train.width
+    model = LogisticRegression(C=1 / penalty, max_iter=150) if train.classes else Ridge(penalty)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        model.fit(train.features, train.target)
+    weights = np.atleast_2d(model.coef_).T.astype(np.float64)
+    return Linear(weights, np.atleast_1d(model.intercept_), train.classes)

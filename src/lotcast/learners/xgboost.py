@@ -1,0 +1,51 @@
+"""XGBoost: depth-wise boosting."""
+
+from typing import TYPE_CHECKING, Any
+
+from lotcast.arrays import Scores
+from lotcast.dataset import Dataset
+from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
+from lotcast.losses import from_margins
+
+if TYPE_CHECKING:
+    import xgboost
+
+
+def _matrix(rows: Dataset, max_bin: int, threads: int) -> "xgboost.DMatrix":
+    import xgboost
+
+    # A DMatrix keeps its bins after the first fit.
+    key = ("xgboost", max_bin)
+    if key not in rows.memo:
+        rows.memo[key] = xgboost.DMatrix(
+            rows.features,
+            rows.target,
+            feature_types=["c" if count else "q" for count in rows.cardinalities],
+            enable_categorical=True,
+            nthread=threads,
+        )
+    matrix: xgboost.DMatrix = rows.memo[key]
+    return matrix
+
+
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    import xgboost
+
+    from lotcast.trees.from_xgboost import convert
+
+    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(train.classes, "multi:softprob")
+    settings: dict[str, Any] = {"objective": objective, "seed": control.seed}
+    settings |= {"num_class": train.classes} if train.classes > 2 else {}
+    settings |= {"nthread": control.threads, "verbosity": 0, "max_bin": 256, **params}
+    most, patience = settings.pop("max_rounds", MAX_ROUNDS), settings.pop("patience", 25)
+    parts = [train] if control.valid is None else [train, control.valid]
+    matrices = [_matrix(rows, settings["max_bin"], control.threads) for rows in parts]
+    booster = xgboost.Booster(settings, matrices)
+
+    def predict_valid() -> Scores:
+        margins = booster.predict(matrices[1], output_margin=True, validate_features=False)
+        return from_margins(margins, train.classes)
+
+    for rounds in control.each_round(predict_valid, most, patience):
+        booster.update(matrices[0], rounds - 1)
+    return lambda: Trees(convert(booster), train.classes)

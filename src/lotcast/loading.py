@@ -1,0 +1,17 @@
+"""Open a model by whatever the user calls it."""
+
+from pathlib import Path
+
+from lotcast.model import Model
+from lotcast.model_folder import find_model_folder, load_model
+
+
+def load(model: str | Path) -> Model:
+    """Open NAME (its champion), NAME@alias, NAME/3 or a model folder."""
+    path = Path(model).expanduser()
+    is_path = isinstance(model, Path) or path.is_absolute() or str(model).startswith(".")
+    if is_path or find_model_folder(path) is not None:
+        return load_model(path)
+    from lotcast.tracking import registry
+
+    return registry.load_version(registry.find_version(str(model)))

@@ -1,0 +1,138 @@
+"""A trained model: reads rows as the training table was read, and predicts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lotcast.arrays import Matrix, Scores
+from lotcast.card import Card
+from lotcast.ensemble import Ensemble, choose
+from lotcast.errors import UserError
+from lotcast.intervals import Noise
+from lotcast.preprocessing import Preprocessor
+from lotcast.roles import Roles
+from lotcast.storage import stored
+from lotcast.tables import ReadOptions, Source, Table, match_column, read_batches, read_table
+from lotcast.target import Target
+
+#: A table or its location, one record, or a list of records.
+Input = Source | dict[str, Any] | list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Where the registry keeps a model."""
+
+    name: str
+    version: int
+    run_id: str
+
+
+@stored("model")
+@dataclass
+class Model:
+    target: Target
+    roles: Roles
+    preprocessor: Preprocessor
+    ensemble: Ensemble
+    card: Card
+    #: For regression.
+    noise: Noise | None
+    identity: Identity | None = field(default=None, init=False)
+
+    def __repr__(self) -> str:
+        name = f"{self.identity.name}/{self.identity.version}" if self.identity else "unregistered"
+        score = self.card.score
+        return f"<Lotcast model {name}: {self.target.name}, {score.metric} {score.value:.4g}>"
+
+    @cached_property
+    def conventions(self) -> ReadOptions:
+        return ReadOptions(**self.card.conventions)
+
+    def predict(self, rows: Input) -> pd.DataFrame:
+        """The columns that `lotcast predict` writes, with the index of `rows`."""
+        return self.predict_frame(self.frame(rows))
+
+    def predict_proba(self, rows: Input) -> pd.DataFrame:
+        """One column of probabilities per class, named by its label."""
+        if not self.target.classes:
+            raise UserError(f"{self.target.name!r} is an amount and has no classes. Use predict.")
+        frame = self.frame(rows)
+        return pd.DataFrame(self.scores(frame), index=frame.index, columns=self.target.classes)
+
+    def save(self, folder: str | Path) -> None:
+        """Write a model folder, which `lotcast.load` and every command accept."""
+        from lotcast.model_folder import save_model
+
+        save_model(self, Path(folder))
+
+    def _reading(self, also: tuple[str | None, ...]) -> dict[str, Any]:
+        return {
+            "expected": self.preprocessor.kinds,
+            "verbatim": [name for name in (self.roles.id, self.roles.lot, *also) if name],
+            "fallback": self.conventions,
+        }
+
+    def read(
+        self,
+        source: Source,
+        options: ReadOptions | None = None,
+        *also: str | None,
+        **labelled: Any,
+    ) -> Table:
+        """Read with the model's column kinds, and the columns in `also` as they are written."""
+        return read_table(source, options or ReadOptions(), **self._reading(also), **labelled)
+
+    def batches(self, source: Source, options: ReadOptions, *also: str | None) -> Iterator[Table]:
+        return read_batches(source, options, **self._reading(also))
+
+    def frame(self, rows: Input, *also: str | None) -> pd.DataFrame:
+        """Any input as a frame whose columns are spelt as in training."""
+        if isinstance(rows, str | Path):
+            return self.read(rows, None, *also).frame
+        if isinstance(rows, dict):
+            is_record = not any(np.ndim(value) for value in rows.values())
+            rows = pd.DataFrame([rows] if is_record else rows)
+        frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
+        if (
+            frame.columns.is_unique
+            and set(frame.columns.tolist()) >= self.preprocessor.kinds.keys()
+        ):
+            return frame
+        return self.read(frame, None, *also).frame.set_axis(frame.index)
+
+    def features(self, frame: pd.DataFrame) -> Matrix:
+        return self.preprocessor.transform(frame, self.conventions)
+
+    def scores(self, frame: pd.DataFrame) -> Scores:
+        return self._scores(self.features(frame))
+
+    def _scores(self, features: Matrix) -> Scores:
+        if not len(features):
+            return np.empty((0, len(self.target.classes) or 1))
+        return self.ensemble.predict(features)
+
+    def predict_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
+        features = self.features(frame)
+        scores = self._scores(features)
+        chosen = choose(scores, self.ensemble.threshold)
+        columns: dict[str, Any] = {}
+        if self.noise is None:
+            columns["prediction"] = self.target.labels(chosen)
+            columns.update(zip((f"p_{c}" for c in self.target.classes), scores.T, strict=True))
+        else:
+            columns["prediction"] = chosen
+            columns["lower"], columns["upper"] = self.noise.bounds(features, chosen)
+        columns["model_version"] = np.full(
+            len(frame), self.identity.version if self.identity else 0
+        )
+        if self.roles.id and (found := match_column(self.roles.id, list(map(str, frame.columns)))):
+            name = f"input_{self.roles.id}" if self.roles.id in columns else self.roles.id
+            ids = frame.iloc[:, list(map(str, frame.columns)).index(found)]
+            columns = {name: ids.array, **columns}
+        return pd.DataFrame(columns, index=frame.index)

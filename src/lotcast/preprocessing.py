@@ -1,0 +1,177 @@
+"""Turn a table's columns into the float32 matrix that learners see. Never sees the target."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lotcast.arrays import Array, Matrix
+from lotcast.errors import UserError, listing, suggestion
+from lotcast.storage import stored
+from lotcast.tables import Kind, ReadOptions, text_key, to_dates, to_numbers
+
+#: Rarer categories count as never seen.
+MAX_CATEGORIES = 100_000
+DATE_PARTS = ("days", "month", "weekday", "hour")
+_LARGEST = 1e30
+
+
+@stored("number column")
+@dataclass(frozen=True)
+class NumberColumn:
+    name: str
+    #: Taken off first where float32 could not tell the column's values apart.
+    offset: float = 0.0
+
+
+@stored("category column")
+@dataclass(frozen=True)
+class CategoryColumn:
+    name: str
+    #: As written, commonest first. A category's code is its position.
+    levels: list[str]
+
+    @cached_property
+    def _codes(self) -> dict[str | None, int]:
+        exact = {text_key(level): code for code, level in enumerate(self.levels)}
+        # Other tools read "007" as 7 before the rows get here.
+        unpadded: dict[str | None, int] = {
+            key.lstrip("0") or "0": code for key, code in exact.items() if key and key.isdecimal()
+        }
+        return {**unpadded, **exact}
+
+    def encode(self, values: pd.Series) -> Array:
+        if len(values) < 64:
+            return np.array([self._codes.get(text_key(value), np.nan) for value in values.array])
+        positions, distinct = pd.factorize(values)
+        codes = [self._codes.get(text_key(value), np.nan) for value in distinct.tolist()]
+        return np.array([*codes, np.nan])[positions]
+
+
+@stored("date column")
+@dataclass(frozen=True)
+class DateColumn:
+    name: str
+    #: The first day in training, in days since 1970.
+    origin: float
+    parts: list[str]
+
+    def encode(self, values: pd.Series, conventions: ReadOptions) -> Array:
+        dates = to_dates(values, conventions)
+        days = (dates - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+        parts = {
+            "days": days - self.origin,
+            "month": np.where(np.isnan(days), np.nan, dates.astype("M8[M]").astype(int) % 12 + 1),
+            "weekday": (np.floor(days) + 3) % 7,
+            "hour": days % 1 * 24,
+        }
+        return np.column_stack([parts[part] for part in self.parts])
+
+
+@stored("preprocessor")
+@dataclass(frozen=True)
+class Preprocessor:
+    """The matrix holds the numbers, then the categories, then each date's parts."""
+
+    numbers: list[NumberColumn]
+    categories: list[CategoryColumn]
+    dates: list[DateColumn]
+
+    @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """The input columns."""
+        kinds: dict[str, Kind] = {column.name: "number" for column in self.numbers}
+        kinds.update({column.name: "text" for column in self.categories})
+        kinds.update({column.name: "date" for column in self.dates})
+        return kinds
+
+    @cached_property
+    def sources(self) -> list[str]:
+        """Per feature, the column it comes from."""
+        plain = [column.name for column in self.numbers] + [c.name for c in self.categories]
+        return plain + [column.name for column in self.dates for _ in column.parts]
+
+    @property
+    def cardinalities(self) -> Array:
+        counts = np.zeros(len(self.sources), np.int64)
+        for position, column in enumerate(self.categories, len(self.numbers)):
+            counts[position] = len(column.levels)
+        return counts
+
+    def transform(self, frame: pd.DataFrame, conventions: ReadOptions) -> Matrix:
+        present = set(frame.columns.tolist())
+        if missing := [name for name in self.kinds if name not in present]:
+            others = [name for name in frame.columns if name not in self.kinds]
+            hint = suggestion(missing[0], others) if others else ""
+            raise UserError(
+                f"The rows lack {listing(missing)}, which the model needs. "
+                f"{hint if hint.startswith('Did') else 'Add or rename the columns.'}"
+            )
+        matrix = np.empty((len(frame), len(self.sources)), np.float32)
+        self._fill_numbers(matrix, frame, conventions)
+        position = len(self.numbers)
+        for category in self.categories:
+            matrix[:, position] = category.encode(frame[category.name])
+            position += 1
+        for date in self.dates:
+            parts = date.encode(frame[date.name], conventions)
+            matrix[:, position : position + len(date.parts)] = parts
+            position += len(date.parts)
+        return matrix
+
+    def _fill_numbers(self, matrix: Matrix, frame: pd.DataFrame, conventions: ReadOptions) -> None:
+        # Several columns at a time: one by one is slow for a single row, all at once needs memory.
+        step = max(1, 2_000_000 // max(len(frame), 1))
+        for start in range(0, len(self.numbers), step):
+            columns = self.numbers[start : start + step]
+            names = [column.name for column in columns]
+            values = frame[names].to_numpy()
+            if values.dtype.kind not in "fiub" or conventions.missing:
+                values = np.column_stack([to_numbers(frame[name], conventions) for name in names])
+            values = values - np.array([column.offset for column in columns])
+            values[np.isinf(values)] = np.nan
+            matrix[:, start : start + len(columns)] = values.clip(-_LARGEST, _LARGEST)
+
+
+def fit_preprocessor(frame: pd.DataFrame, columns: list[str]) -> Preprocessor:
+    numbers, categories, dates = [], [], []
+    for name in columns:
+        values = frame[name]
+        if pd.api.types.is_datetime64_any_dtype(values):
+            dates.append(_fit_date(values))
+        elif pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
+            numbers.append(_fit_number(values))
+        else:
+            categories.append(_fit_category(values))
+    return Preprocessor(numbers, categories, dates)
+
+
+def _fit_number(values: pd.Series) -> NumberColumn:
+    sample = values.to_numpy()[:: len(values) // 10_000 + 1].astype(np.float64)
+    distinct = np.unique(sample[np.abs(sample) < _LARGEST])
+    if len(distinct) > 1:
+        middle = float(distinct[len(distinct) // 2])
+        if abs(middle) > 1_000 * np.median(np.abs(distinct - middle)):
+            return NumberColumn(str(values.name), middle)
+    return NumberColumn(str(values.name))
+
+
+def _fit_category(values: pd.Series) -> CategoryColumn:
+    counts: dict[str, int] = {}
+    spelling: dict[str, str] = {}
+    commonest = values.value_counts().head(MAX_CATEGORIES)
+    for value, count in zip(commonest.index.tolist(), commonest, strict=True):
+        if (key := text_key(value)) is not None:
+            counts[key] = counts.get(key, 0) + count
+            spelling.setdefault(key, str(value).strip())
+    order = sorted(counts, key=lambda key: (-counts[key], key))
+    return CategoryColumn(str(values.name), [spelling[key] for key in order])
+
+
+def _fit_date(values: pd.Series) -> DateColumn:
+    name = str(values.name)
+    origin = float((values.min() - pd.Timestamp(0)).days)
+    encoded = DateColumn(name, origin, list(DATE_PARTS)).encode(values.dropna(), ReadOptions())
+    varies = np.ptp(encoded, axis=0) > 0
+    return DateColumn(name, origin, [p for p, v in zip(DATE_PARTS, varies, strict=True) if v])

@@ -1,0 +1,19 @@
+"""What each column of the training table was used for."""
+
+from dataclasses import dataclass
+
+from lotcast.storage import stored
+
+
+@stored("roles")
+@dataclass(frozen=True)
+class Roles:
+    features: list[str]
+    id: str | None
+    lot: str | None
+    time: str | None
+    late: list[str]
+    #: Features that the user vouched for.
+    kept: list[str]
+    #: Column to reason: "ignored", "id" or "constant".
+    left_out: dict[str, str]

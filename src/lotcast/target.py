@@ -1,0 +1,145 @@
+"""The column to predict: its task, its classes as the user wrote them, and their codes."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lotcast.arrays import Array
+from lotcast.errors import UserError, listing, suggestion
+from lotcast.storage import stored
+from lotcast.tables import ReadOptions, text_key, to_numbers
+
+MAX_CLASSES = 1_000
+#: Whole numbers with more distinct values than this are amounts, unless `task` says otherwise.
+_MOST_NUMBERED_CLASSES = 10
+
+
+@stored("target")
+@dataclass(frozen=True)
+class Target:
+    name: str
+    #: Empty for regression.
+    classes: list[Any]
+    ordered: bool = False
+    #: The class that precision, recall and thresholds refer to.
+    positive: int | None = None
+
+    @property
+    def task(self) -> str:
+        return "classification" if self.classes else "regression"
+
+    def encode(self, values: pd.Series, conventions: ReadOptions) -> Array:
+        """Values or class positions, with NaN for a row that has no label."""
+        if not self.classes:
+            numbers = to_numbers(values, conventions)
+            return np.where(np.isfinite(numbers), numbers, np.nan)
+        codes, labels = pd.factorize(values)
+        position = {text_key(label): float(index) for index, label in enumerate(self.classes)}
+        position[None] = np.nan
+        if unknown := [label for label in labels if text_key(label) not in position]:
+            raise UserError(
+                f"Column {self.name!r} holds {listing(unknown)}, which the model never saw. "
+                f"Its classes are {listing(self.classes)}. Correct those rows, or train again."
+            )
+        return np.array([*(position[text_key(label)] for label in labels), np.nan])[codes]
+
+    def labels(self, positions: Array) -> Array:
+        is_text = any(isinstance(label, str) for label in self.classes)
+        return np.asarray(np.array(self.classes, object if is_text else None)[positions])
+
+    def position(self, label: object, setting: str) -> int:
+        keys = [text_key(known) for known in self.classes]
+        if text_key(label) not in keys:
+            raise UserError(
+                f"{setting} names {str(label)!r}, which is no class of {self.name!r}. "
+                f"{suggestion(str(label), self.classes)}"
+            )
+        return keys.index(text_key(label))
+
+
+def infer_target(
+    values: pd.Series,
+    conventions: ReadOptions,
+    task: str | None = None,
+    grades: list[str] | None = None,
+    positive: str | None = None,
+) -> Target:
+    name = str(values.name)
+    if pd.api.types.is_datetime64_any_dtype(values):
+        raise UserError(f"The target {name!r} holds dates. Predict a number or a class instead.")
+    if values.isna().all():
+        raise UserError(f"The target {name!r} is empty. Training needs labelled rows.")
+    if task == "regression" and (grades or positive):
+        raise UserError("`grades` and `positive` need classes. Drop them, or drop task regression.")
+    if task is None:
+        is_amount = not (grades or positive) and _is_amount(values, conventions)
+        task = "regression" if is_amount else "classification"
+    if task == "regression":
+        return Target(name, [])
+
+    counts = _class_counts(values)
+    classes = _in_grade_order(name, list(counts), grades) if grades else _sorted(list(counts))
+    if len(classes) < 2:
+        raise UserError(
+            f"The target {name!r} has only one class, {listing(classes)}. "
+            "Add rows with another outcome, or choose another target."
+        )
+    target = Target(name, classes, ordered=bool(grades))
+    if positive is not None:
+        return Target(name, classes, target.ordered, target.position(positive, "`positive`"))
+    if len(classes) == 2:
+        return Target(name, classes, target.ordered, int(counts[classes[1]] <= counts[classes[0]]))
+    return target
+
+
+def _is_amount(values: pd.Series, conventions: ReadOptions) -> bool:
+    distinct = pd.Series(values.dropna().unique(), name=values.name)
+    if len(distinct) <= 2 or pd.api.types.is_bool_dtype(values):
+        return False
+    if not pd.api.types.is_numeric_dtype(values):
+        text = distinct.astype(str).str.strip()
+        is_code = text.str.match(r"0\d").any()
+        if is_code or not text.str.fullmatch(r"[-+−]?[\d.,' ]+([eE][-+]?\d+)?").all():
+            return False
+    numbers = np.unique(to_numbers(distinct, conventions))
+    return len(numbers) > _MOST_NUMBERED_CLASSES or bool((numbers != numbers.round()).any())
+
+
+def _class_counts(values: pd.Series) -> Counter[Any]:
+    """Rows per class, each under its commonest spelling."""
+    spellings = values.value_counts()
+    if len(spellings) > MAX_CLASSES:
+        raise UserError(
+            f"The target {values.name!r} has {len(spellings):,} different values, and the limit "
+            f"is {MAX_CLASSES:,} classes. For an amount use --task regression."
+        )
+    commonest: dict[str, Any] = {}
+    counts: Counter[Any] = Counter()
+    for label, count in zip(spellings.index.tolist(), spellings, strict=True):
+        if (key := text_key(label)) is not None:
+            written = label.strip() if isinstance(label, str) else label
+            counts[commonest.setdefault(key, written)] += count
+    if all(isinstance(label, str) and _is_plain_integer(label) for label in counts):
+        return Counter({int(label): count for label, count in counts.items()})
+    return counts
+
+
+def _is_plain_integer(text: str) -> bool:
+    return text.removeprefix("-").isdecimal() and len(text) < 18 and str(int(text)) == text
+
+
+def _sorted(labels: list[Any]) -> list[Any]:
+    return sorted(labels, key=lambda label: label.casefold() if isinstance(label, str) else label)
+
+
+def _in_grade_order(name: str, labels: list[Any], grades: list[str]) -> list[Any]:
+    order = [text_key(grade) for grade in grades]
+    if unlisted := [label for label in labels if text_key(label) not in order]:
+        raise UserError(
+            f"Column {name!r} holds {listing(unlisted)}, which `grades` does not list. "
+            "List every grade, from worst to best."
+        )
+    return sorted(labels, key=lambda label: order.index(text_key(label)))

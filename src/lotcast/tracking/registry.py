@@ -1,0 +1,138 @@
+"""Register versions, and find them again by name, alias or number."""
+
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from mlflow.entities.model_registry import ModelVersion, RegisteredModel
+from mlflow.exceptions import MlflowException
+from mlflow.utils.file_utils import local_file_uri_to_path
+from mlflow.utils.uri import is_local_uri
+
+from lotcast.errors import UserError, listing, suggestion
+from lotcast.model import Identity, Model
+from lotcast.model_folder import IDENTITY, INSIDE_MLFLOW, load_model
+from lotcast.tracking.run import Run
+from lotcast.tracking.store import client, has_store
+from lotcast.workspace import Workspace
+
+CHAMPION = "champion"
+CHALLENGER = "challenger"
+_ARTIFACT = "model"
+
+
+def register(model: Model, name: str, run: Run) -> Identity:
+    """Log the model as the next version of `name`. It gets no alias here."""
+    from lotcast.tracking.packaging import write_mlflow_model
+
+    with run.artifacts() as folder:
+        write_mlflow_model(model, folder / _ARTIFACT)
+    try:
+        client().create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    score = model.card.score
+    tags = {
+        "target": model.target.name,
+        "metric": score.metric,
+        "score": score.value,
+        "score_interval": json.dumps(score.interval),
+        "baseline_score": score.baseline,
+        "rows": model.card.rows,
+        "split": model.card.split,
+        "data_digest": model.card.data_digest,
+    }
+    source = f"{client().get_run(run.id).info.artifact_uri}/{_ARTIFACT}"
+    with Workspace.current().lock("mlflow-create-version"):
+        version = client().create_model_version(name, source, run.id, tags)
+    model.identity = Identity(name, int(version.version), run.id)
+    # The number is known only now, and MLflow's own loader finds nothing but the files.
+    with run.artifacts(f"{_ARTIFACT}/{INSIDE_MLFLOW.as_posix()}") as folder:
+        (folder / IDENTITY).write_text(json.dumps(asdict(model.identity)))
+    return model.identity
+
+
+def registered_model(name: str) -> RegisteredModel:
+    if has_store():
+        try:
+            return client().get_registered_model(name)
+        except MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+        if known := [model.name for model in client().search_registered_models()]:
+            raise UserError(f"There is no model {name!r}. {suggestion(name, known)}")
+    raise UserError(
+        f"There is no model {name!r}: the workspace {Workspace.current().home} holds none. "
+        "Train one with `lotcast train`, or point LOTCAST_HOME at another workspace."
+    )
+
+
+def aliases(name: str) -> dict[str, int]:
+    return {alias: int(version) for alias, version in registered_model(name).aliases.items()}
+
+
+def versions(name: str) -> list[ModelVersion]:
+    """Oldest first."""
+    query = f"name = '{registered_model(name).name}'"
+    found = page = client().search_model_versions(query)
+    while page.token:
+        page = client().search_model_versions(query, page_token=page.token)
+        found += page
+    return sorted(found, key=lambda version: int(version.version))
+
+
+def find_version(reference: str) -> ModelVersion:
+    """Resolve NAME (its champion), NAME@alias or NAME/3."""
+    parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([\w-]+)|/(\d{1,9}))?", reference)
+    if parts is None:
+        raise UserError(f"{reference!r} is not a model folder, NAME, NAME@alias or NAME/VERSION.")
+    name, alias, number = parts[1], parts[2] or CHAMPION, parts[3]
+    known = aliases(name)
+    if number is None and alias not in known:
+        raise _no_alias(name, alias, known)
+    try:
+        return client().get_model_version(name, str(int(number or known[alias])))
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        numbers = [version.version for version in reversed(versions(name))]
+        raise UserError(f"{name!r} has no version {number}. It has {listing(numbers)}.") from error
+
+
+def _no_alias(name: str, alias: str, known: dict[str, int]) -> UserError:
+    if not (existing := versions(name)):
+        return UserError(f"{name!r} has no versions. Train one with `lotcast train`.")
+    newest = existing[-1]
+    if alias != CHAMPION:
+        hint = suggestion(alias, known) if known else f"Use a version: {name}/{newest.version}."
+        return UserError(f"{name!r} has no alias {alias!r}. {hint}")
+    return UserError(
+        f"{name!r} has no champion. {newest.tags.get('gate_reason', '')} Train again, use a "
+        f"version as {name}/{newest.version}, or run "
+        f"`lotcast promote {name} --version {newest.version} --force`."
+    )
+
+
+@contextmanager
+def run_folder(run_id: str, path: str) -> Iterator[Path]:
+    """A run's artifact folder on this machine, downloaded if it lies elsewhere."""
+    uri = client().get_run(run_id).info.artifact_uri
+    if is_local_uri(uri, is_tracking_or_registry_uri=False):
+        yield Path(local_file_uri_to_path(uri), path)
+    else:
+        with tempfile.TemporaryDirectory() as scratch:
+            yield Path(client().download_artifacts(run_id, path, scratch))
+
+
+def load_version(version: ModelVersion) -> Model:
+    if not version.run_id:
+        raise UserError(f"{version.name}/{version.version} was not registered by Lotcast.")
+    with run_folder(version.run_id, _ARTIFACT) as folder:
+        model = load_model(folder)
+    model.identity = Identity(version.name, int(version.version), version.run_id)
+    return model

@@ -1,0 +1,60 @@
+"""A child run per learner and per trial, written in the background while fits go on."""
+
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from lotcast.tracking.run import Run
+from lotcast.training.assembly import loss_name, shown_loss
+from lotcast.training.search import Search
+from lotcast.training.trials import Trial
+
+_STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
+_CURVE_POINTS = 25
+
+
+class TrialLog:
+    def __init__(self, parent: Run) -> None:
+        self._parent = parent
+        self._learners: dict[str, tuple[Run, list[tuple[Search, Trial]]]] = {}
+        self._thread = ThreadPoolExecutor(1)
+        self._writes: list[Future[None]] = []
+
+    def add(self, search: Search, trial: Trial) -> None:
+        self._writes.append(self._thread.submit(self._write, search, trial))
+
+    def _write(self, search: Search, trial: Trial) -> None:
+        learner, loss = trial.config.learner, loss_name(search)
+        if learner not in self._learners:
+            tags = {"learner": learner, "kind": "learner"}
+            self._learners[learner] = (self._parent.child(learner, tags, trial.started), [])
+        parent, trials = self._learners[learner]
+        trials.append((search, trial))
+        tags = {"learner": learner, "kind": "trial", "state": trial.state}
+        run = parent.child(trial.label, tags, trial.started)
+        metrics = {"seconds": trial.busy_seconds, "rounds": trial.rounds}
+        if trial.loss is not None:
+            metrics[f"validation_{loss}"] = shown_loss(search, trial.loss)
+        curve = trial.curve[:: len(trial.curve) // _CURVE_POINTS + 1] if trial.rounds else []
+        run.log(
+            params={**trial.config.params, "views": ",".join(trial.config.views) or "none"},
+            metrics=metrics,
+            series={
+                "fold_loss": {k: shown_loss(search, v) for k, v in enumerate(trial.fold_losses)},
+                "learning_curve": {int(rounds): value for rounds, value in curve},
+            },
+            tags={"error": trial.error} if trial.error else None,
+        )
+        run.end(_STATUS[trial.state], trial.ended)
+
+    def close(self, status: str = "FINISHED") -> None:
+        """Wait for the writes, and end each learner's run with its best trial."""
+        self._thread.shutdown(cancel_futures=status != "FINISHED")
+        for run, trials in self._learners.values():
+            search, best = min(trials, key=lambda pair: (pair[1].loss is None, pair[1].loss))
+            metrics: dict[str, float] = {"trials": len(trials)}
+            if best.loss is not None:
+                metrics[f"validation_{loss_name(search)}"] = shown_loss(search, best.loss)
+            run.log(best.config.params, metrics, tags={"best_trial": best.label})
+            run.end("FAILED" if all(trial.error for _, trial in trials) else status)
+        for write in self._writes:
+            if not write.cancelled():
+                write.result()

@@ -1,0 +1,64 @@
+"""Put a fitted ensemble together with everything that travels with it."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from lotcast.card import Card
+from lotcast.ensemble import Ensemble
+from lotcast.intervals import Noise
+from lotcast.model import Model
+from lotcast.training.evaluation import Evaluation
+from lotcast.training.search import Search
+from lotcast.training.selection import Choice
+
+
+def loss_name(search: Search) -> str:
+    return "log_loss" if search.prepared.data.classes else "mae" if search.absolute else "rmse"
+
+
+def shown_loss(search: Search, loss: float) -> float:
+    """A search's mean row loss, as the metric that `loss_name` names."""
+    return float(np.sqrt(loss)) if loss_name(search) == "rmse" else loss
+
+
+def leaderboard(choice: Choice) -> list[dict[str, Any]]:
+    search = choice.search
+    weights = {t.number: float(w) for t, w in zip(choice.trials, choice.weights, strict=True)}
+    ranked = sorted(search.complete, key=lambda trial: trial.loss or 0)
+    best_of_each = {trial.config.learner: trial.number for trial in reversed(ranked)}
+    return [
+        {
+            "trial": trial.label,
+            "learner": trial.config.learner,
+            "views": ",".join(trial.config.views),
+            "metric": loss_name(search),
+            "loss": shown_loss(search, trial.loss or 0),
+            "weight": round(weights.get(trial.number, 0.0), 4),
+            "rounds": trial.rounds,
+            "fit_seconds": round(trial.fit_seconds, 3),
+        }
+        for trial in ranked
+        if trial.number in weights or trial.number in best_of_each.values()
+    ]
+
+
+def assemble(choice: Choice, ensemble: Ensemble, evaluation: Evaluation) -> Model:
+    prepared = choice.search.prepared
+    problem, predictions = prepared.problem, evaluation.held_out.predictions
+    card = Card(
+        trained=datetime.now(UTC).isoformat(timespec="seconds"),
+        rows=len(problem.truth),
+        data_digest=problem.digest,
+        recipe=problem.resolved_recipe,
+        conventions=problem.conventions.model_dump(exclude_defaults=True),
+        split=prepared.plan.kind,
+        score=evaluation.score,
+        method=choice.method,
+        leaderboard=leaderboard(choice),
+        leaks=prepared.leaks,
+        notes=prepared.notes + choice.search.notes,
+    )
+    noise = None if problem.target.classes else Noise.of(predictions.truth - predictions.chosen)
+    return Model(problem.target, problem.roles, prepared.preprocessor, ensemble, card, noise)

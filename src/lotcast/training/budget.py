@@ -1,0 +1,32 @@
+"""The wall-time ceiling of one command."""
+
+import time
+from dataclasses import dataclass
+
+#: Saving, registering, the gate and shutting down.
+_CLOSING_SECONDS = 1.6
+_CLOSING_SHARE = 0.01
+
+
+def default_seconds(rows: int, features: int) -> float:
+    cells = rows * features
+    return 30 if cells <= 1e5 else 60 if cells <= 1e6 else 120 if cells <= 2e7 else 300
+
+
+@dataclass(frozen=True)
+class Budget:
+    seconds: float
+    #: When the command began, on the clock of `time.monotonic`.
+    started: float
+
+    @property
+    def spent(self) -> float:
+        return time.monotonic() - self.started
+
+    @property
+    def left(self) -> float:
+        return self.seconds - self.spent
+
+    @property
+    def left_for_fits(self) -> float:
+        return self.left - _CLOSING_SECONDS - _CLOSING_SHARE * self.seconds

@@ -1,0 +1,49 @@
+"""The honest score, with its interval and a naive baseline."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lotcast.arrays import Rows
+from lotcast.card import Score
+from lotcast.ensemble import Ensemble, choose
+from lotcast.held_out import HeldOut
+from lotcast.metrics import Predictions
+from lotcast.scoring import naive_predictions, summarise
+from lotcast.training.folds import Split
+from lotcast.training.intake import Prepared
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    score: Score
+    held_out: HeldOut
+    #: Where the held-out rows are in the training table.
+    rows: Rows
+    #: Per outer split, an ensemble that never saw its test rows.
+    ensembles: list[tuple[Split, Ensemble]]
+
+
+def evaluate_held_out(prepared: Prepared, ensembles: list[tuple[Split, Ensemble]]) -> Evaluation:
+    problem, target, metric = (
+        prepared.problem,
+        prepared.problem.target,
+        prepared.problem.metric.name,
+    )
+    parts, naive_parts = [], []
+    for split, ensemble in ensembles:
+        truth, scores = (
+            problem.truth[split.test],
+            ensemble.predict(prepared.data.features[split.test]),
+        )
+        parts.append(
+            Predictions(truth, scores, choose(scores, ensemble.threshold), target.positive)
+        )
+        naive_parts.append(naive_predictions(target, metric, problem.truth[split.train], truth))
+    rows = np.concatenate([split.test for split, _ in ensembles])
+    predictions, baseline = Predictions.join(parts), Predictions.join(naive_parts)
+    units = prepared.plan.units(rows)
+    score = summarise(target, metric, predictions, baseline, units)
+    return Evaluation(
+        score, HeldOut(problem.keys[rows], units, predictions, baseline), rows, ensembles
+    )

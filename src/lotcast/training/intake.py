@@ -1,0 +1,112 @@
+"""The steps from a recipe to rows that are ready to learn from. Any bad input shows here."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lotcast.dataset import Dataset
+from lotcast.errors import UserError, listing
+from lotcast.preprocessing import Preprocessor, fit_preprocessor
+from lotcast.recipe import Recipe
+from lotcast.tables import Table, read_table
+from lotcast.training.folds import FoldPlan
+from lotcast.training.leaks import leaking_features
+from lotcast.training.portfolio import Portfolio
+from lotcast.training.problem import Problem, define_problem
+
+
+@dataclass(frozen=True)
+class Prepared:
+    problem: Problem
+    plan: FoldPlan
+    preprocessor: Preprocessor
+    data: Dataset
+    portfolio: Portfolio
+    #: Columns that give the target away, and that the user has not vouched for.
+    leaks: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        if not self.leaks:
+            return self.problem.notes
+        return [*self.problem.notes, leak_warning(self.leaks)]
+
+    def summary(self) -> list[str]:
+        """How the table was understood, for the user to check."""
+        problem, target = self.problem, self.problem.target
+        task = f"classes {listing(target.classes)}" if target.classes else "regression"
+        return [
+            *self.notes,
+            f"Predicting {target.name!r} ({task}) from {len(problem.roles.features):,} columns "
+            f"of {len(self.data):,} rows. Folds: {self.plan.kind}. Metric: {problem.metric.name}.",
+        ]
+
+
+def leak_warning(leaks: list[str]) -> str:
+    return (
+        f"{listing(leaks)} gives the target away almost perfectly, which is usually a leak. "
+        "Promotion waits until you list it under --keep, --late or --ignore."
+    )
+
+
+class Intake:
+    """Each step runs once, so a command can check everything before it starts any server."""
+
+    def __init__(self, recipe: Recipe, frame: pd.DataFrame | None = None) -> None:
+        self.recipe = recipe
+        self._frame = frame
+
+    @cached_property
+    def table(self) -> Table:
+        recipe = self.recipe
+        source = recipe.data if self._frame is None else self._frame
+        if source is None:
+            raise UserError("There is no table to train on. Give DATA, or `data` in the recipe.")
+        has_classes = recipe.task == "classification" or recipe.grades or recipe.positive
+        as_written = (recipe.id, recipe.lot, recipe.target if has_classes else None)
+        table = read_table(
+            source,
+            recipe.reading,
+            labels=recipe.labels,
+            target=recipe.target,
+            id_column=recipe.id,
+            verbatim=[name for name in as_written if name],
+        )
+        if table.target is None:
+            raise UserError(
+                "Name the column to predict with --target. "
+                f"The columns are {listing(table.frame.columns, 30)}."
+            )
+        return table
+
+    @cached_property
+    def problem(self) -> Problem:
+        return define_problem(self.table, self.recipe)
+
+    @cached_property
+    def plan(self) -> FoldPlan:
+        return FoldPlan(self.problem)
+
+    @cached_property
+    def prepared(self) -> Prepared:
+        problem = self.problem
+        frame, roles = problem.frame, problem.roles
+        preprocessor = fit_preprocessor(frame, roles.features)
+        late = None
+        if roles.late:
+            late = fit_preprocessor(frame, roles.late).transform(frame, problem.conventions)
+        data = Dataset(
+            features=preprocessor.transform(frame, problem.conventions),
+            target=problem.truth,
+            cardinalities=preprocessor.cardinalities,
+            classes=len(problem.target.classes),
+            ordered=problem.target.ordered,
+            groups=self.plan.groups,
+            late=late if late is not None and not np.isnan(late).all() else None,
+        )
+        suspects = dict.fromkeys(preprocessor.sources[index] for index in leaking_features(data))
+        leaks = [name for name in suspects if name not in roles.kept]
+        portfolio = Portfolio(self.recipe, data, problem.metric.name)
+        return Prepared(problem, self.plan, preprocessor, data, portfolio, leaks)

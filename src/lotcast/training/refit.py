@@ -1,0 +1,114 @@
+"""Fit the chosen members again: without the held-out rows for the score, then on all rows."""
+
+import time
+from concurrent.futures import BrokenExecutor, Future
+from dataclasses import replace
+
+import numpy as np
+
+from lotcast.ensemble import Ensemble
+from lotcast.member import Member, Step
+from lotcast.training.budget import Budget
+from lotcast.training.folds import Split
+from lotcast.training.jobs import Job, Outcome
+from lotcast.training.selection import Choice
+from lotcast.training.trials import Trial
+from lotcast.training.workers import Workers
+
+#: A booster's best round count grows as rows to this power.
+_ROUND_GROWTH = 0.6
+_MOST_ROUND_GROWTH = 3.0
+_FASTEST_LEARNING_RATE = 0.25
+#: Time that is left over buys further seeds, about one per this much weight.
+_WEIGHT_PER_SEED = 0.12
+_MOST_SEEDS = 4
+
+
+class PendingEnsemble:
+    """An ensemble whose members are being fitted."""
+
+    def __init__(self, choice: Choice, workers: Workers) -> None:
+        self.choice, self._workers = choice, workers
+        self._fits: list[tuple[int, Job, Future[Outcome | None]]] = []
+
+    def add(self, member: int, job: Job) -> None:
+        self._fits.append((member, job, self._workers.submit(job)))
+
+    def result(self) -> Ensemble:
+        members: list[list[Member]] = [[] for _ in self.choice.trials]
+        steps: dict[str, Step] = {}
+        for index, job, future in self._fits:
+            try:
+                outcome = future.result()
+            except BrokenExecutor:
+                outcome = self._workers.submit(job).result()
+            if outcome is None:
+                continue
+            if outcome.member is None:
+                raise RuntimeError(f"Refitting {job.config.learner} failed: {outcome.error}")
+            # Equal views become one object, which is saved once.
+            shared = [steps.setdefault(step.key, step) for step in outcome.member.steps]
+            members[index].append(replace(outcome.member, steps=shared))
+        choice = self.choice
+        return Ensemble(members, choice.combiner, choice.calibration, choice.threshold)
+
+
+def _job(choice: Choice, trial: Trial, split: Split, seed: int, haste: float) -> Job:
+    """`haste` is how many times too slow the refits would be as they were tuned."""
+    search, config, rounds = choice.search, trial.config, float(trial.rounds)
+    spec = search.prepared.portfolio.specs[config.learner]
+    if spec.boosted:
+        rounds *= min((len(split.train) / search.fit_rows) ** _ROUND_GROWTH, _MOST_ROUND_GROWTH)
+        rate = config.params["learning_rate"]
+        faster = max(rate, min(rate * haste, _FASTEST_LEARNING_RATE))
+        config = replace(config, params=config.params | {"learning_rate": faster})
+        rounds *= rate / faster
+    seed += search.prepared.problem.recipe.seed
+    return Job(config, split, seed, keep=True, rounds=max(round(rounds), 1) if rounds else None)
+
+
+def start_fits(
+    choice: Choice, splits: list[Split], workers: Workers, haste: float = 1.0
+) -> PendingEnsemble:
+    """One fit per member and split, the slowest first. The fits of a member are averaged."""
+    pending = PendingEnsemble(choice, workers)
+    costs = [choice.search.refit_seconds([trial], splits) for trial in choice.trials]
+    for index in np.argsort(costs)[::-1]:
+        for seed, split in enumerate(splits):
+            pending.add(index, _job(choice, choice.trials[index], split, seed, haste))
+    return pending
+
+
+class Refits:
+    """Starts every refit at once, so that no core waits between scoring and shipping."""
+
+    def __init__(self, choices: list[Choice], workers: Workers, budget: Budget) -> None:
+        needed = sum(choice.search.refit_seconds(choice.trials) for choice in choices)
+        haste = max(needed / max(budget.left_for_fits * workers.count, 1.0), 1.0)
+        #: Per outer split: its ensemble, which never saw the split's test rows.
+        self.held_out: list[tuple[Split, PendingEnsemble]] = []
+        for choice, outer in zip(choices, choices[0].search.prepared.plan.outer, strict=False):
+            splits = [
+                split for split in choice.search.assignment.refits if split.test is outer.test
+            ]
+            self.held_out.append((outer, start_fits(choice, splits, workers, haste)))
+        choice = choices[-1]
+        splits = [split for split in choice.search.assignment.refits if not len(split.test)]
+        self.shipped = start_fits(choice, splits, workers, haste)
+        if len(splits) == 1 and haste == 1:
+            self._add_seeds(choice, splits[0], budget)
+
+    def _add_seeds(self, choice: Choice, split: Split, budget: Budget) -> None:
+        specs = choice.search.prepared.portfolio.specs
+        wanted = [
+            (weight / seed, index, seed)
+            for index, weight in enumerate(choice.weights)
+            for seed in range(1, min(_MOST_SEEDS, 1 + int(weight / _WEIGHT_PER_SEED)))
+            if specs[choice.trials[index].config.learner].random
+        ]
+        for _, index, seed in sorted(wanted, reverse=True):
+            trial = choice.trials[index]
+            seconds = choice.search.refit_seconds([trial], [split])
+            latest = time.time() + budget.left_for_fits - seconds
+            job = replace(_job(choice, trial, split, seed, 1.0), latest_start=latest)
+            self.shipped.add(index, job)

@@ -1,0 +1,179 @@
+"""Decide what each column is for: as the recipe says, and otherwise as the table suggests."""
+
+import fnmatch
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from lotcast.errors import UserError, listing, suggestion
+from lotcast.recipe import Recipe
+from lotcast.roles import Roles
+from lotcast.tables import match_column
+
+_NUMBERING = r"(id|no|nr|num|number|nummer|code|key|name|#|号|编号|番号)"
+_LOT_WORD = r"(lot|batch|charge|los|heat|coil|wafer|melt|lote|lotto|批次?|ロット|炉次?)"
+_LOT_NAME = re.compile(rf"({_LOT_WORD}|group|run|order|job) ?{_NUMBERING}?")
+_LOT_NAME_WITH_PREFIX = re.compile(
+    rf".*(\b(lot|batch)|批次?|ロット|\b{_LOT_WORD}(?= \w)) ?{_NUMBERING}?"
+)
+_ID_NAME = re.compile(
+    r"(.*(\b|[^a-z]))?(id|uuid|serial|sn|index|编号|序号)( (no|nr|number))?|unnamed.*"
+)
+_TIME_NAME = re.compile(r".*(\b(year|date|timestamp|datetime|datum|jahr)|日期|日付)")
+_FEWEST_LOTS = 5
+_FEWEST_TIMES = 4
+
+
+def find_column(name: str, frame: pd.DataFrame, setting: str) -> str:
+    found = match_column(name, list(frame.columns))
+    if found is None:
+        raise UserError(
+            f"`{setting}` names the column {name!r}, which the table lacks. "
+            f"{suggestion(name, frame.columns)}"
+        )
+    return found
+
+
+def select_columns(patterns: list[str], frame: pd.DataFrame, setting: str) -> list[str]:
+    """Resolve names and globs. An exact name wins, even one with a comma or brackets."""
+    columns = list(frame.columns)
+    selected = []
+    for pattern in patterns:
+        if (exact := match_column(pattern, columns)) is not None:
+            selected.append(exact)
+        elif "," in pattern:
+            parts = [part.strip() for part in pattern.split(",") if part.strip()]
+            selected += select_columns(parts, frame, setting)
+        else:
+            matches = [c for c in columns if fnmatch.fnmatchcase(c.casefold(), pattern.casefold())]
+            selected += matches or [find_column(pattern, frame, setting)]
+    return list(dict.fromkeys(selected))
+
+
+def _words(name: str) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.sub(r"[\s_.:\-]+", " ", spaced).strip().casefold()
+
+
+def _is_whole(values: pd.Series) -> bool:
+    if not types.is_numeric_dtype(values) or types.is_bool_dtype(values):
+        return False
+    return all(bool((part.dropna() % 1 == 0).all()) for part in (values.head(1_000), values))
+
+
+def _is_constant(values: pd.Series) -> bool:
+    return all(part.nunique(dropna=False) < 2 for part in (values.head(100), values))
+
+
+def _is_id(name: str, values: pd.Series) -> bool:
+    is_text, is_named = types.is_string_dtype(values), _ID_NAME.fullmatch(_words(name))
+    if not (is_text or _is_whole(values)):
+        return False
+    sample = values.iloc[:: len(values) // 50_000 + 1]
+    if sample.nunique() < 0.95 * len(sample) or (is_text and values.nunique() < 0.95 * len(values)):
+        return False
+    if is_text or is_named:
+        return True
+    # A counter: a measurement would not hit nearly every number in its range exactly once.
+    return bool(values.is_unique and values.max() - values.min() < 2 * len(values))
+
+
+def _evident_time(frame: pd.DataFrame, candidates: list[str]) -> str | None:
+    def is_time(name: str) -> bool:
+        values = frame[name]
+        if not types.is_datetime64_any_dtype(values):
+            is_named = _TIME_NAME.fullmatch(_words(name)) and types.is_numeric_dtype(values)
+            if not (is_named and values.is_monotonic_increasing):
+                return False
+        return bool(values.notna().mean() > 0.9 and values.nunique() >= _FEWEST_TIMES)
+
+    times = [name for name in candidates if is_time(name)]
+    return max(times, key=lambda name: frame[name].is_monotonic_increasing, default=None)
+
+
+def _evident_lot(frame: pd.DataFrame, candidates: list[str]) -> str | None:
+    ranked = []
+    for name in candidates:
+        values, words = frame[name], _words(name)
+        is_text = types.is_string_dtype(values)
+        naming = 2 if _LOT_NAME.fullmatch(words) else bool(_LOT_NAME_WITH_PREFIX.fullmatch(words))
+        if not (is_text or ((naming or _ID_NAME.fullmatch(words)) and _is_whole(values))):
+            continue
+        codes, lots = pd.factorize(values)
+        if not _FEWEST_LOTS <= len(lots) <= len(values) / 1.5 or (codes < 0).mean() > 0.1:
+            continue
+        # Whatever its name, a code that runs for a while and never returns marks a lot.
+        never_returns = len(lots) >= 20 and np.count_nonzero(np.diff(codes)) < len(lots)
+        if naming or never_returns:
+            ranked.append((naming, len(lots), name))
+    return max(ranked)[2] if ranked else None
+
+
+@dataclass
+class _Claims:
+    """Which setting each column was given to."""
+
+    frame: pd.DataFrame
+    owners: dict[str, str] = field(default_factory=dict)
+
+    def one(self, name: str | None, setting: str) -> str | None:
+        if name is None:
+            return None
+        column = find_column(name, self.frame, setting)
+        # One row per lot or per time stamp makes the same column an id too.
+        if self.owners.setdefault(column, setting) == "target" and setting != "target":
+            raise UserError(f"{column!r} is the target, so it cannot also be `{setting}`.")
+        return column
+
+    def many(self, patterns: list[str], setting: str) -> list[str]:
+        matches = select_columns(patterns, self.frame, setting)
+        free = [name for name in matches if name not in self.owners]
+        self.owners.update(dict.fromkeys(free, setting))
+        return free
+
+    def free(self) -> list[str]:
+        return [name for name in self.frame.columns if name not in self.owners]
+
+
+def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Roles, list[str]]:
+    """The roles, and sentences on those that the recipe did not ask for."""
+    claims = _Claims(frame)
+    claims.one(target, "target")
+    id_column = claims.one(recipe.id, "id")
+    lot, time = claims.one(recipe.lot, "lot"), claims.one(recipe.time, "time")
+    late = claims.many(recipe.late, "late")
+    left_out = dict.fromkeys(claims.many(recipe.ignore, "ignore"), "ignored")
+    kept = claims.many(recipe.keep, "keep")
+
+    notes = []
+    if recipe.split == "auto":
+        if time is None and (time := claims.one(_evident_time(frame, claims.free()), "time")):
+            notes.append(f"Took {time!r} as the time, so the past predicts the future.")
+        if lot is None and (lot := claims.one(_evident_lot(frame, claims.free()), "lot")):
+            notes.append(f"Took {lot!r} as the lot, so lots stay whole.")
+        if notes:
+            notes[-1] += " --split random turns this off."
+
+    for name in [*kept, *claims.free()]:
+        if _is_constant(frame[name]):
+            left_out[name] = "constant"
+        elif name not in kept and _is_id(name, frame[name]):
+            left_out[name] = "id"
+    for reason, what in (("id", "ids"), ("constant", "constant")):
+        if names := [name for name, why in left_out.items() if why == reason]:
+            notes.append(f"Left out as {what}: {listing(names)}.")
+    if id_column is None:
+        ids = [name for name, why in left_out.items() if why == "id"]
+        id_column = max(ids, key=lambda name: bool(_ID_NAME.fullmatch(_words(name))), default=None)
+
+    usable = {*kept, *claims.free()} - set(left_out)
+    if not usable:
+        raise UserError(
+            f"No column is left to predict {target!r} from. {' '.join(notes)} "
+            "Add columns that vary, or list one under --keep."
+        )
+    features = [name for name in frame.columns if name in usable]
+    return Roles(features, id_column, lot, time, late, kept, left_out), notes

@@ -1,0 +1,75 @@
+"""Second-level learners, fitted on out-of-fold predictions."""
+
+import numpy as np
+
+from lotcast.arrays import Array
+from lotcast.dataset import Dataset
+from lotcast.ensemble import Pool, Stack
+from lotcast.errors import UserError
+from lotcast.losses import from_margins, to_margins
+from lotcast.member import Config
+from lotcast.training.folds import Split
+from lotcast.training.jobs import Fitter, Job, Outcome
+
+#: How many rows' worth of evidence the prior weights count for.
+_PRIOR_ROWS = 30.0
+_MOST_VALUES = 600_000
+
+
+def fit_pool(scores: Array, truth: Array, prior: Array) -> Pool:
+    """Non-negative weights and a bias per output, pulled towards `prior` and zero."""
+    from scipy.optimize import minimize
+
+    every = scores.size // _MOST_VALUES + 1
+    margins, truth = to_margins(scores[:, ::every].astype(np.float64)), truth[::every]
+    count, rows, outputs = margins.shape
+    classes = outputs if outputs > 1 else 0
+    centre, spread = 0.0, 1.0
+    if not classes:
+        # In units of the error, as log loss is, so that the prior has the same pull.
+        centre = truth.mean()
+        spread = float(np.std(prior @ margins[:, :, 0] - truth)) or 1.0
+    flat = ((margins - centre) / spread).reshape(count, -1)
+    wanted = np.eye(classes)[truth] if classes else ((truth - centre) / spread)[:, None]
+    start = np.concatenate([prior, np.zeros(outputs)])
+
+    def objective(params: Array) -> tuple[float, Array]:
+        predicted = from_margins(
+            (params[:count] @ flat).reshape(rows, -1) + params[count:], classes
+        )
+        errors = predicted - wanted
+        if classes:
+            loss = -np.log(predicted[np.arange(rows), truth] + 1e-300).sum()
+        else:
+            loss = np.square(errors).sum() / 2
+        slope = np.concatenate([flat @ errors.ravel(), errors.sum(axis=0)])
+        pull = params - start
+        return (loss + _PRIOR_ROWS * pull @ pull / 2) / rows, (slope + _PRIOR_ROWS * pull) / rows
+
+    bounds = [(0, None)] * count + [(None, None)] * outputs
+    options = {"maxiter": 40, "ftol": 1e-7}
+    params = minimize(
+        objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    ).x
+    weights = params[:count]
+    return Pool(weights, params[count:] * spread + centre * (1 - weights.sum()))
+
+
+def fit_stack(scores: Array, like: Dataset, config: Config, seed: int) -> Stack:
+    """`like` gives the rows' targets and groups. The round count is cross-validated."""
+    data = like.with_features(Stack.inputs(scores))
+    fitter, rows, part = Fitter(data), np.arange(len(data)), data.random_parts(3, seed)
+
+    def run(job: Job) -> Outcome:
+        outcome = fitter.run(job)
+        assert outcome is not None
+        if outcome.error:
+            raise UserError(f"The stacker {config.learner} failed: {outcome.error}")
+        return outcome
+
+    splits = [Split(str(p), rows[part != p], rows[part == p]) for p in np.unique(part)]
+    curves = [run(Job(config, split, seed)).curve for split in splits if len(split.train)]
+    rounds = int(np.median([min(curve, key=curve.__getitem__) for curve in curves] or [0]))
+    member = run(Job(config, Split("all", rows, rows[:0]), seed, True, rounds or None)).member
+    assert member is not None
+    return Stack(member)

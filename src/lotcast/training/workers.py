@@ -1,0 +1,101 @@
+"""Worker processes: one single-threaded fit per core, all on one memory-mapped table."""
+
+import dataclasses
+import gc
+import importlib
+import os
+import shutil
+import signal
+import tempfile
+from concurrent.futures import BrokenExecutor, Future
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import loky
+
+from lotcast.processes import exit_with_parent
+
+if TYPE_CHECKING:
+    from lotcast.dataset import Dataset
+    from lotcast.training.jobs import Fitter, Job, Outcome
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+#: Fits allocate and free the same large arrays all the time: glibc should keep the memory.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+_MOST_WORKERS = 16
+
+
+def _start_worker(parent: int) -> None:
+    # The parent decides what Ctrl-C means, and a worker must not outlive it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with_parent(parent)
+    # Standard output may be reserved for JSON, and some libraries print there.
+    os.dup2(2, 1)
+    gc.disable()
+    for module in ("lotcast.training.jobs", "lightgbm"):
+        importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
+
+
+@lru_cache(maxsize=1)
+def _fitter(folder: Path, plain: tuple[tuple[str, Any], ...]) -> "Fitter":
+    import numpy as np
+
+    from lotcast.dataset import Dataset
+    from lotcast.training.jobs import Fitter
+
+    arrays = {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.iterdir()}
+    return Fitter(Dataset(**dict(plain) | arrays))
+
+
+def _run(folder: Path, plain: tuple[tuple[str, Any], ...], job: "Job") -> "Outcome | None":
+    return _fitter(folder, plain).run(job)
+
+
+class Workers:
+    """Starts at once, so that the workers load their libraries while other start-up goes on."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.count: int = min(loky.cpu_count(), _MOST_WORKERS)
+        self._folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratch))
+        self._plain: tuple[tuple[str, Any], ...] = ()
+        self._start()
+
+    def _start(self) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            self.count,
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
+            env=_ONE_THREAD | _KEEP_MEMORY,
+        )
+        self._ready = self._pool.submit(int)
+
+    def share(self, data: "Dataset") -> None:
+        """Give the workers the table that all later jobs refer to, and wait until one is ready."""
+        import numpy as np
+
+        fields = {f.name: getattr(data, f.name) for f in dataclasses.fields(data) if f.init}
+        for name, value in fields.items():
+            if isinstance(value, np.ndarray):
+                np.save(self._folder / name, value)
+        self._plain = tuple(item for item in fields.items() if not isinstance(item[1], np.ndarray))
+        self._ready.result()
+
+    def submit(self, job: "Job") -> "Future[Outcome | None]":
+        try:
+            future: Future[Outcome | None] = self._pool.submit(_run, self._folder, self._plain, job)
+        except BrokenExecutor:
+            self.restart()
+            return self.submit(job)
+        return future
+
+    def restart(self) -> None:
+        """End whatever is running: the one way to stop a fit that ignores its deadline."""
+        self._pool.shutdown(wait=False, kill_workers=True)
+        self._start()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=True, kill_workers=True)
+        shutil.rmtree(self._folder, ignore_errors=True)

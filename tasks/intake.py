@@ -1,0 +1,33 @@
+"""Ingest, validate, split and preprocess. The launch keeps each result, so none runs twice."""
+
+from prefect import get_run_logger
+
+from lotcast.launch import Launch
+from lotcast.tables import Table
+from lotcast.tasks import stage
+from lotcast.training.folds import FoldPlan
+from lotcast.training.intake import Prepared
+from lotcast.training.problem import Problem
+
+
+@stage
+def ingest(launch: Launch) -> Table:
+    return launch.intake.table
+
+
+@stage
+def validate(launch: Launch) -> Problem:
+    return launch.intake.problem
+
+
+@stage
+def split(launch: Launch) -> FoldPlan:
+    return launch.intake.plan
+
+
+@stage
+def preprocess(launch: Launch) -> Prepared:
+    prepared = launch.intake.prepared
+    for line in prepared.summary():
+        get_run_logger().info(line)
+    return prepared

@@ -1,0 +1,20 @@
+"""Fit the chosen members on all rows, and assemble the model."""
+
+from lotcast.launch import Launch
+from lotcast.model import Model
+from lotcast.tasks import stage
+from lotcast.training.assembly import assemble
+from lotcast.training.evaluation import Evaluation
+from lotcast.training.refit import Refits
+from lotcast.training.selection import Choice
+
+
+@stage
+def start_refits(launch: Launch, choices: list[Choice]) -> Refits:
+    return Refits(choices, launch.workers, launch.budget)
+
+
+@stage
+def refit(launch: Launch, refits: Refits, evaluation: Evaluation) -> Model:
+    launch.progress.stage("refitting")
+    return assemble(refits.shipped.choice, refits.shipped.result(), evaluation)

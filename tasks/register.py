@@ -1,0 +1,16 @@
+"""Register the model as a new version."""
+
+from lotcast.launch import Launch
+from lotcast.model import Identity, Model
+from lotcast.tasks import stage
+from lotcast.tasks.track import Tracking
+from lotcast.tracking import registry
+
+
+@stage
+def register(launch: Launch, tracking: Tracking, model: Model) -> Identity:
+    launch.progress.stage("registering")
+    identity = registry.register(model, launch.intake.problem.name, tracking.run)
+    tags = {"version": identity.version, "ensemble": model.card.method}
+    tracking.run.log(tags=tags | {"mlflow.runName": f"{identity.name} v{identity.version}"})
+    return identity

@@ -1,0 +1,35 @@
+"""Tune the learners."""
+
+from prefect import get_run_logger
+
+from lotcast.launch import Launch
+from lotcast.tasks import stage
+from lotcast.tasks.track import Tracking
+from lotcast.training.assembly import loss_name, shown_loss
+from lotcast.training.search import Search
+from lotcast.training.trials import Trial
+from lotcast.training.tuning import MAIN, Tuner
+
+
+@stage
+def tune_learners(launch: Launch, tracking: Tracking) -> list[Search]:
+    def report(search: Search, trial: Trial) -> None:
+        if search.assignment.name != MAIN:
+            return
+        tracking.trials.add(search, trial)
+        loss = None if trial.loss is None else shown_loss(search, trial.loss)
+        launch.progress.trial(trial.config.learner, loss_name(search), loss)
+        if trial.error:
+            get_run_logger().warning("%s failed: %s", trial.label, trial.error)
+
+    tuner = Tuner(launch.intake.prepared, launch.workers, launch.budget, tracking.journal, report)
+    launch.progress.stage("tuning")
+    main = tuner.searches[-1]
+    if main.resumed:
+        launch.progress.note(f"Resuming after {main.resumed} finished trials.")
+    for trial in main.trials:
+        report(main, trial)
+    searches = tuner.run()
+    for note in main.notes:
+        launch.progress.note(note)
+    return searches

@@ -1,0 +1,30 @@
+import os
+import uuid
+
+import pytest
+
+for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "LOTCAST_DEBUG"):
+    os.environ.pop(variable, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_home(tmp_path_factory):
+    """The workspace of most tests: one pair of databases, and one Prefect server."""
+    path = tmp_path_factory.mktemp("workspace")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LOTCAST_HOME", str(path))
+        patch.setenv("PREFECT_HOME", str(path / "prefect"))
+        yield path
+
+
+@pytest.fixture
+def new_home(tmp_path, monkeypatch):
+    """A workspace that does not exist yet."""
+    monkeypatch.setenv("LOTCAST_HOME", str(tmp_path / "workspace"))
+    return tmp_path / "workspace"
+
+
+@pytest.fixture
+def name():
+    """A model name that no other test uses."""
+    return f"model-{uuid.uuid4().hex[:8]}"

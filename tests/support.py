@@ -1,0 +1,90 @@
+"""What tests share: the command line as a user runs it, and quick fits without any server."""
+
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import Future
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from threadpoolctl import threadpool_limits
+
+from lotcast.recipe import load_recipe
+from lotcast.training.assembly import assemble
+from lotcast.training.budget import Budget
+from lotcast.training.evaluation import evaluate_held_out
+from lotcast.training.intake import Intake
+from lotcast.training.jobs import Fitter
+from lotcast.training.postprocess import post_process
+from lotcast.training.refit import Refits
+from lotcast.training.selection import choose_ensembles
+from lotcast.training.trials import Journal
+from lotcast.training.tuning import Tuner
+
+ROOT = Path(__file__).parent.parent
+SHARED_DATA = ROOT.parent / "shared" / "data"
+needs_shared = pytest.mark.skipif(not SHARED_DATA.exists(), reason="../shared is absent")
+
+#: No tuning and ample time: quick, and the same result on a busy machine.
+QUICK = {"learners": "lightgbm,linear", "tuning": "off", "max_trials": 2, "budget": 600}
+
+
+def run_lotcast(*arguments, status=0, **options):
+    done = subprocess.run(
+        [sys.executable, "-m", "lotcast", *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        **options,
+    )
+    assert done.returncode == status, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def lotcast_json(*arguments, **options):
+    return json.loads(run_lotcast(*arguments, "--json", **options).stdout)
+
+
+class InlineWorkers:
+    """Runs each job at once in this process."""
+
+    count = 1
+
+    def share(self, data):
+        self._fitter = Fitter(data)
+
+    def submit(self, job):
+        future = Future()
+        future.set_result(self._fitter.run(job))
+        return future
+
+
+def fit(frame, target="y", **settings):
+    """The training flow's stages without Prefect or MLflow. The model is not registered."""
+    prepared = Intake(load_recipe(target=target, **QUICK | settings), frame).prepared
+    budget, workers = Budget(prepared.problem.recipe.budget, time.monotonic()), InlineWorkers()
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        tuner = Tuner(prepared, workers, budget, Journal(Path(folder)), lambda *_: None)
+        choices = [post_process(c) for c in choose_ensembles(tuner.run(), budget.left_for_fits)]
+        refits = Refits(choices, workers, budget)
+        held_out = [(split, pending.result()) for split, pending in refits.held_out]
+        evaluation = evaluate_held_out(prepared, held_out)
+        model = assemble(choices[-1], refits.shipped.result(), evaluation)
+    return SimpleNamespace(model=model, evaluation=evaluation, choices=choices, prepared=prepared)
+
+
+def process_table(rows=600, seed=0, classes=0, noise=0.3):
+    """Three numbers and a category. `y` depends on all but `x3`."""
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.normal(size=(rows, 3)), columns=["x1", "x2", "x3"])
+    frame["tool"] = random.choice(["a", "b", "c"], rows)
+    y = frame.x1 + 0.5 * frame.x2**2 + (frame.tool == "b") + random.normal(0, noise, rows)
+    if classes:
+        cuts = np.linspace(-0.5, 2.5, classes + 1)[1:-1]
+        y = np.array([f"class {number}" for number in range(classes)])[np.digitize(y, cuts)]
+    return frame.assign(y=y)
