@@ -114,7 +114,7 @@ def joined(parts: Sequence[Cells]) -> Cells:
         kind, parts = TEXT, [from_objects([*part.to_pylist(), ""])[:-1] for part in parts]
     else:
         kind = pa.float64()
-    chunks = []
+    chunks: list[Cells] = []
     for part in parts:
         same = pa.nulls(len(part), kind) if part.null_count == len(part) else part
         same = same if same.type == kind else same.cast(kind, safe=False)

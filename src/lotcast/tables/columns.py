@@ -1,5 +1,6 @@
 """Deciding what one column holds, and collecting it from the parts of a source."""
 
+import re
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,16 +10,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lotcast.errors import UserError
-from lotcast.tables.arrays import TIME, Cells, as_floats, is_text, spread
+from lotcast.tables.arrays import TIME, Cells, as_floats, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates, may_be_dates
 from lotcast.tables.limits import MAX_CELL_CHARACTERS
 from lotcast.tables.numbers import Numbers
-from lotcast.tables.spelling import TRUTH, is_number
+from lotcast.tables.spelling import is_number
 from lotcast.tables.tally import Tally
 
 Values: TypeAlias = "NDArray[Any] | pd.api.extensions.ExtensionArray"
-MOST_LABELS = 1_000
+_DATE_NAME = re.compile(r"(?<![a-z])(date|fecha)(?![a-z])|datum|日期|日付", re.I)
 
 
 def text_values(name: str, text: Cells) -> Values:
@@ -50,17 +51,25 @@ def may_be_numbers(text: Cells) -> bool:
     if any(is_number(cell) for cell in text[:3].to_pylist() if cell):
         return True
     cells = spread(pc.unique(text), 200).to_pylist()
-    return (
-        sum(is_number(cell) or cell.strip().lower() in TRUTH for cell in cells) * 20 >= len(cells)
-        or len(cells) < 20
-    )
+    return len(cells) < 20 or 20 * sum(map(is_number, cells)) >= len(cells)
 
 
-def keeps_numbers(numbers: Numbers, *, typed: bool) -> bool:
-    """Whether text read as these numbers should stay numbers."""
-    if typed and not (numbers.fractions or numbers.truths):
-        return False  # whoever stored whole numbers as text meant them as codes
-    return numbers.fits and not numbers.are_codes
+def _are_typed_codes(text: Cells) -> bool:
+    """Whoever stores whole numbers as text in a typed source means them as codes."""
+    whole = pc.match_substring_regex(pc.unique(text), r"^\s*(-?\d+)?\s*$")
+    return bool(pc.all(whole).as_py())
+
+
+def as_dated(name: str, values: NDArray[Any], conventions: Conventions) -> NDArray[Any] | None:
+    """Dates, if the header says so and the numbers are Excel's day counts or like 20240131."""
+    if not _DATE_NAME.search(name):
+        return None
+    low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+    if not (32_874 <= low <= high < 60_000 or 19_000_101 <= low <= high < 21_000_000):
+        return None
+    dates = Dates(name)
+    times = dates.parse(pa.array(values), conventions)
+    return None if dates.unread else times
 
 
 def simplest(values: NDArray[Any], numbers: Numbers) -> NDArray[Any]:
@@ -78,10 +87,9 @@ def infer(
 ) -> tuple[Values, Tally | None]:
     """A whole column of text as numbers, dates or text, with the tally of the reading chosen."""
     numbers = Numbers(name)
-    if may_be_numbers(text):
+    if may_be_numbers(text) and not (typed and _are_typed_codes(text)):
         values = numbers.parse(text, conventions)
-        written_whole = typed and not pc.any(pc.match_substring(text, ".")).as_py()
-        if keeps_numbers(numbers, typed=written_whole):
+        if numbers.are_measures:
             return simplest(values, numbers), numbers
     if may_be_dates(conventions.words(spread(text, 1_000), among_values=True)):
         dates = Dates(name)
@@ -89,37 +97,6 @@ def infer(
         if dates.fits:
             return np.require(times, requirements="W"), dates
     return text_values(name, conventions.words(text)), None
-
-
-def read_target(
-    name: str, cells: Cells, conventions: Conventions, *, typed: bool, classes: bool
-) -> Values:
-    """Labels as written, or numbers if there are too many to be classes."""
-    if typed and not is_text(cells):
-        return typed_values(cells, conventions)
-    words, numbers = conventions.words(cells), Numbers(name)
-    if not classes and may_be_numbers(words):
-        values = numbers.parse(cells, conventions)
-        check_target(numbers)
-        if numbers.read and not numbers.unread:
-            if pc.count_distinct(words).as_py() > MOST_LABELS:
-                return np.require(values, requirements="W")
-            if not numbers.truths:
-                words = pc.if_else(np.isnan(values), None, words)
-    return text_values(name, words)
-
-
-def check_target(numbers: Numbers) -> None:
-    if numbers.unread and (
-        numbers.fits or numbers.read + numbers.mangled > numbers.unread - numbers.mangled
-    ):
-        damage = " A spreadsheet may have turned decimal marks into thousands separators."
-        classes = " If they are classes, add --task classification."
-        raise UserError(
-            f"The target {numbers.strays('number', 8)}.{damage * bool(numbers.mangled)} Correct "
-            "these cells, or list them under --missing to leave their rows out."
-            f"{classes * (not numbers.fractions)}"
-        )
 
 
 class GrowingNumbers:
@@ -147,10 +124,7 @@ class GrowingNumbers:
         self.values[start:] = values
 
     def _fits_float32(self, values: NDArray[np.float64]) -> bool:
-        size = np.fmax.reduce(np.abs(values), initial=0)
-        if not self.numbers.fractions:
-            return bool(size <= 2**24)
-        if size > np.finfo(np.float32).max:
+        if np.fmax.reduce(np.abs(values), initial=0) > 2**24:  # not even whole numbers are exact
             return False
         # Among many measurements a few always fall together. Neighbouring times or ids all do.
         sample = np.unique(values[-2_000:])

@@ -59,6 +59,8 @@ class Conventions:
         if marks == {"."} and self.separator != ";":
             return "."
         cells = spread(text, _SAMPLE).to_pylist()
+        if marks == {","} and any(cell.count(",") > 1 and is_number(cell) for cell in cells):
+            return "."
         doubtful = next(filter(is_ambiguous, cells), None)
         if doubtful is None or 2 * sum(map(is_number, cells)) <= len(cells):
             return "," if marks == {"."} else "."

@@ -1,7 +1,7 @@
 """Reading a column as dates."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -86,7 +86,7 @@ class _Fields:
     def showing(self, *, day_first: bool) -> NDArray[np.bool_]:
         """The cells that are dates in this order only."""
         day, month = (self.a, self.b) if day_first else (self.b, self.a)
-        shows = self.open & (day > 12) & (day <= 31) & (month >= 1) & (month <= 12)
+        shows: NDArray[np.bool_] = self.open & (day > 12) & (day <= 31) & (month >= 1) & (month <= 12)
         return shows if day_first else shows & ~(self.dotted & (self.c < 100))  # 10.15.30: a time
 
     def times(self, *, day_first: bool) -> Times:
@@ -111,6 +111,8 @@ class _Fields:
 
 @dataclass
 class Dates(Tally):
+    shown: dict[bool, str] = field(default_factory=dict)  # the proof of each order so far
+
     def parse(self, cells: Cells, conventions: Conventions, *, serials: bool = True) -> Times:
         """The next cells of the column. With `serials`, a number may be a date too."""
         if cells.type == TIME:
@@ -140,7 +142,7 @@ class Dates(Tally):
         return readings[self._day_first(fields, conventions)]
 
     def _day_first(self, fields: _Fields, conventions: Conventions) -> bool:
-        shown = _orders_shown(fields)
+        shown = self.shown = _orders_shown(fields) | self.shown
         chosen = conventions.options.day_first
         if len(shown) == 2 or (chosen is not None and (not chosen) in shown):
             cells = " and ".join(repr(cell) for cell in shown.values())
@@ -152,13 +154,13 @@ class Dates(Tally):
         if shown:
             conventions.day_first = next(iter(shown))
             return conventions.day_first
-        if chosen is None and fields.dotted[fields.open].all():
-            return True  # nobody writes the month first with dots
         doubtful = fields.open & (fields.a != fields.b) & (fields.a <= 12) & (fields.b <= 12)
         if not doubtful.any():
             return True
         if conventions.day_first is None:
             conventions.day_first = _order_elsewhere(conventions)
+        if conventions.day_first is None and fields.dotted[fields.open].all():
+            conventions.day_first = True  # the countries that use dots put the day first
         if conventions.day_first is None:
             raise UserError(
                 f"In column {self.name!r}, {fields.text[int(doubtful.argmax())].as_py()!r} could "
@@ -193,7 +195,7 @@ def _order_elsewhere(conventions: Conventions) -> bool | None:
     for cells in conventions.other_columns():
         if is_text(cells) and may_be_dates(cells):
             fields = _Fields(pc.unique(as_text(cells)))
-            fields.open &= ~fields.dotted
+            fields.open &= ~fields.dotted | (fields.c > 100)  # 18.05.30 may be a time
             if len(shown := _orders_shown(fields)) == 1:
                 return next(iter(shown))
     return conventions.fallback.day_first

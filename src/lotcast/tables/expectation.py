@@ -48,7 +48,7 @@ class Expectation:
         yield Table(frame, [*self.request.notes, *notes], self.conventions.settled())
 
     def _convert(self, part: Part) -> pd.DataFrame:
-        names = part.cells.column_names
+        names: list[str] = part.cells.column_names
         spelling = match_columns(self.expected, names)
         verbatim = match_columns(self.verbatim, names)
         target = None if self.target is None else find_target(self.target, names, self.source)
@@ -63,7 +63,7 @@ class Expectation:
                 values[self.target] = np.zeros(len(column), bool)  # holds the column's place
             elif name in spelling and name not in verbatim:
                 values[spelling[name]] = self._as_kind(spelling[name], column)
-            elif name in verbatim or name not in part.unnamed:
+            elif name in verbatim or name not in part.unnamed or len(part.unnamed) == len(names):
                 as_is = part.typed and not is_text(column)
                 values[spelling.get(name, name)] = (
                     columns.typed_values(column, self.conventions)

@@ -14,10 +14,10 @@ from lotcast.tables.columns import GrowingNumbers, Values
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.keys import match_column, match_columns
 from lotcast.tables.limits import check_memory
-from lotcast.tables.notes import cell_notes
+from lotcast.tables.notes import cell_notes, text_note
 from lotcast.tables.parts import Part, Request, Table
-from lotcast.tables.spelling import is_number
 from lotcast.tables.tally import Tally
+from lotcast.tables.targets import MOST_LABELS, check_target, read_target
 
 LARGE_CELLS = 16_000_000  # from here on, numbers are stored as float32
 
@@ -57,8 +57,8 @@ class Inference:
         for name, column in self._columns.items():
             if isinstance(column, GrowingNumbers):
                 if name == self.target:
-                    columns.check_target(column.numbers)
-                if not columns.keeps_numbers(column.numbers, typed=False):
+                    check_target(column.numbers)
+                if not column.numbers.are_measures:
                     self.not_numbers.add(name)
                 elif column.lost_precision:
                     self.precise.add(name)
@@ -101,15 +101,11 @@ class Inference:
             promising = cells.type == pa.float64() or (
                 is_text(cells) and columns.may_be_numbers(cells)
             )
-        if not promising or (role and pc.count_distinct(cells).as_py() <= columns.MOST_LABELS):
+        if not promising or (role and pc.count_distinct(cells).as_py() <= MOST_LABELS):
             return None
         grown = GrowingNumbers(name, may_narrow=not role and name not in self.precise)
         grown.add(cells, self.conventions, large=False)
-        return (
-            grown
-            if grown.numbers.read and columns.keeps_numbers(grown.numbers, typed=False)
-            else None
-        )
+        return grown if grown.numbers.read and grown.numbers.are_measures else None
 
     def _check_memory(self, part: Part, *, large: bool) -> None:
         if part.progress == 1 and not large:
@@ -131,10 +127,7 @@ class Inference:
         for name, column in self._columns.items():
             tally: Tally | None
             if isinstance(column, GrowingNumbers):
-                tally = column.numbers
-                values[name] = (
-                    column.values if self._typed else columns.simplest(column.values, tally)
-                )
+                values[name], tally = self._finish_numbers(name, column), column.numbers
             elif (
                 name not in self._roles
                 and not self._typed
@@ -151,11 +144,24 @@ class Inference:
         frame = pd.DataFrame(values, copy=False)
         return Table(frame, [*self.request.notes, *notes], self.conventions.settled(), self.target)
 
+    def _finish_numbers(self, name: str, column: GrowingNumbers) -> Values:
+        if self._typed or name == self.target:
+            return column.values
+        if (times := columns.as_dated(name, column.values, self.conventions)) is not None:
+            self.request.note(f"The numbers in {name!r} are read as dates.")
+            return times
+        return columns.simplest(column.values, column.numbers)
+
     def _convert(self, name: str, cells: Cells) -> tuple[Values, Tally | None]:
         role = self._roles.get(name)
         if name == self.target:
-            values = columns.read_target(
-                name, cells, self.conventions, typed=self._typed, classes=role == "verbatim"
+            values = read_target(
+                name,
+                cells,
+                self.conventions,
+                self.request,
+                typed=self._typed,
+                classes=role == "verbatim",
             )
             return values, None
         if role and (is_text(cells) or not self._typed):
@@ -163,10 +169,6 @@ class Inference:
         if not is_text(cells):
             return columns.typed_values(cells, self.conventions), None
         values, tally = columns.infer(name, cells, self.conventions, typed=self._typed)
-        first = as_text(cells[:20]).drop_null().to_pylist()
-        if tally is None and first and all(is_number(c) and c.count(".") > 1 for c in first):
-            self.request.note(
-                f"Column {name!r} is read as text: {first[0]!r} is a code, or a number that a "
-                "spreadsheet has damaged."
-            )
+        if tally is None and (note := text_note(name, cells)):
+            self.request.note(note)
         return values, tally

@@ -18,7 +18,7 @@ def label_column(
     """Which column of the labels' first part is the target."""
     if part is None:
         return target
-    names = part.cells.column_names
+    names: list[str] = part.cells.column_names
     if target is not None and (found := match_column(target, names)):
         return found
     key = match_column(id_column, names) if id_column else None

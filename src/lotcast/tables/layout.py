@@ -1,28 +1,24 @@
-"""Finding the table among the rows of a text file or a sheet: titles, header, units, totals."""
+"""Finding the table among the rows of a text file or a sheet: titles, header and units."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from lotcast.errors import UserError, listing
-from lotcast.tables.arrays import as_mask, as_text
 from lotcast.tables.dates import is_date
 from lotcast.tables.keys import column_names, is_positional, text_key
 from lotcast.tables.limits import check_width
-from lotcast.tables.parts import Part, Request
+from lotcast.tables.parts import Request
 from lotcast.tables.spelling import MISSING_VALUE, TRUTH, is_number, read_number
 
 HEAD_ROWS = 120
 _JUDGED_COLUMNS = 60
 _CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|总计|合計):?", re.I
-)
+_UNIT = re.compile(r"[\[(%°/]|^\D{1,4}$")
 Row = Sequence[str]
 
 
@@ -45,13 +41,19 @@ def is_value(cell: str) -> bool:
     return is_number(cell) or is_date(cell) or cell.lower() in TRUTH or bool(_CLOCK.fullmatch(cell))
 
 
+def usual_width(rows: Sequence[Row]) -> int:
+    """How many cells the later rows, which are past any title, mostly have."""
+    lengths = Counter(len(row) for row in rows[len(rows) // 2 :])
+    return max(lengths, key=lambda length: (lengths[length], length), default=0)
+
+
 def find_layout(head: Sequence[Row], request: Request, source: str) -> Layout | None:
     """Where the table is, judged from the first rows. None if they are all empty."""
     stripped = {at: [cell.strip() for cell in row] for at, row in enumerate(head)}
     filled = {at: row for at, row in stripped.items() if any(row)}
     if not filled:
         return None
-    positions, rows = list(filled), _Rows(list(filled.values()), request, source)
+    positions, rows = list(filled), _Rows(filled, request, source)
     header = rows.find_header()
     top = rows.first_of_table() if header is None else header
     if top:
@@ -65,6 +67,8 @@ def find_layout(head: Sequence[Row], request: Request, source: str) -> Layout | 
         last += 1
         caption = listing(filter(None, rows.rows[last]), 3)
         request.note(f"Skipped a row of units or descriptions below the header: {caption}.")
+    if cells[0] == "#" and len(cells) == rows.width + 1:  # as NumPy writes it
+        del cells[0]
     if len(cells) < rows.width and not any(any(row[len(cells) :]) for row in rows.body):
         cells += [""] * (rows.width - len(cells))
     layout = Layout(cells, positions[last] + 1)
@@ -78,18 +82,19 @@ def find_layout(head: Sequence[Row], request: Request, source: str) -> Layout | 
 class _Rows:
     """The first filled rows. The later half shows what the data is like."""
 
-    def __init__(self, rows: list[list[str]], request: Request, source: str) -> None:
+    def __init__(self, filled: dict[int, list[str]], request: Request, source: str) -> None:
+        rows = list(filled.values())
         self.rows, self.request, self.source = rows, request, source
+        self.gap_below = [position + 1 not in filled for position in filled]
         self.body = rows[len(rows) // 2 :]
-        lengths = [len(row) for row in self.body]
-        self.width = max(set(lengths), key=lambda length: (lengths.count(length), length))
+        self.width = usual_width(rows)
         check_width(max(map(len, rows)), source)
         self.used = [c for c in range(self.width) if any(_at(row, c) for row in self.body)]
         half = _JUDGED_COLUMNS // 2
         self.judged = sorted({*self.used[:half], *self.used[-half:]})
         self.absent = MISSING_VALUE | {text_key(value) for value in request.options.missing}
         self.valued = [c for c in self.judged if self._holds_values(c)]
-        self.wanted = {text_key(name) for name in request.names}
+        self.wanted = {text_key(name) for name in request.names if not is_positional(name)}
 
     def _holds_values(self, column: int) -> bool:
         cells = [_at(row, column) for row in self.body[-12:]]
@@ -122,9 +127,9 @@ class _Rows:
             return None
         at = self._candidate()
         row = self.rows[at]
-        if choice or any(
-            text_key(cell) in self.wanted for cell in row if cell and not is_value(cell)
-        ):
+        asked = [cell for cell in row if cell and text_key(cell) in self.wanted]
+        positional = [text_key(cell) for cell in row] == column_names([""] * len(row))
+        if choice or positional or 2 * len(asked) > len(row) or not all(map(is_value, asked)):
             return at
         words, values = self._words_and_values(row)
         headerless_model = self.request.for_model and all(map(is_positional, self.request.names))
@@ -135,8 +140,6 @@ class _Rows:
             return None if 2 * sum(recurring) >= len(recurring) else at
         if words > values or self._is_axis(at):
             return at
-        if self.request.for_model and 2 * sum(text_key(c) in self.wanted for c in row) > len(row):
-            return at
         if not words:
             return None
         raise UserError(
@@ -145,35 +148,37 @@ class _Rows:
         )
 
     def _candidate(self) -> int:
-        """The fullest row above the data, or else the first row of data."""
-        above: list[int] = []
-        for at, row in enumerate(self.rows[: len(self.rows) // 2 + 1]):
+        """The row above the data that best names its columns, or else the first row of data."""
+        top = range(len(self.rows) // 2 + 1)
+        data = next(filter(self._starts_data, top), None)
+        above = top if data is None else range(data)
+
+        def may_name(at: int) -> bool:
+            row = self.rows[at]
+            just_above = at + 1 == data and _filled(row) > 1 and not any(map(is_value, row))
+            return self._is_wide(row) or (just_above and bool(self.valued))
+
+        def merit(at: int) -> tuple[int, ...]:
+            row = self.rows[at]
             words, values = self._words_and_values(row)
-            wide = self._is_wide(row) and not row[0].startswith(("# ", "//"))
-            if wide and (values > words or not self.valued):
-                break
-            if not above or words or not any(self._is_wide(self.rows[i]) for i in above):
-                above.append(at)
-            if above[-1] != at or (wide and _filled(row) >= len(self.used) > 2):
-                break
-        else:
-            at = 0
+            asked = sum(text_key(cell) in self.wanted for cell in row if cell)
+            names = min(len(set(row) - {""}), len(self.used) - 1)  # an index may have no name
+            # A blank line sets off a preamble, but may also lie between header and data.
+            attached = not self.gap_below[at] or at + 1 == data
+            return words > values, asked, len(row) == self.width, names, attached
 
-        def merit(i: int) -> tuple[bool, int, int]:
-            named = sum(text_key(cell) in self.wanted for cell in self.rows[i] if cell)
-            words, values = self._words_and_values(self.rows[i])
-            return words > values, named, min(_filled(self.rows[i]), self.width)
+        return max(filter(may_name, above), key=merit, default=data or 0)
 
-        def may_name(i: int) -> bool:
-            row = self.rows[i]
-            return self._is_wide(row) or (
-                merit(i)[0]
-                and _filled(row) > 1
-                and bool(self.valued)
-                and self._words_and_values(row)[0] == len(self.valued)
-            )
+    def _starts_data(self, at: int) -> bool:
+        row = self.rows[at]
+        words, values = self._words_and_values(row)
+        return self._is_wide(row) and (values > words or not self.valued)
 
-        return max(filter(may_name, above), key=merit, default=at)
+    def _has_known_text(self, at: int) -> bool:
+        """Whether the row has an id or a category, as data does and units do not."""
+        row = self.rows[at]
+        texts = [c for c in self.judged if c not in self.valued and _at(row, c)]
+        return any(self._recurs(at, c) or re.search(r"\d", row[c]) for c in texts)
 
     def _recurs(self, at: int, column: int) -> bool:
         key = text_key(_at(self.rows[at], column))
@@ -199,18 +204,14 @@ class _Rows:
         if at >= len(self.rows) - 1:
             return False
         row = self.rows[at]
-        if all(set(cell) <= set("-=:+") for cell in row) and any("---" in cell for cell in row):
-            return True
+        if len(row) > 1 and all(set(cell) <= set("-=:+") for cell in row):
+            return True  # a rule, or dashes for "no unit"
         words, values = self._words_and_values(row)
-        others = [c for c in self.judged if c not in self.valued and _at(row, c)]
-        if values or not words or any(self._recurs(at, c) for c in [*others, *self.valued]):
+        if values or not words or self._has_known_text(at):
             return False
-        if any(character.isdigit() for c in others for character in row[c]):
-            return False  # an id, so a row of data
-        distinct = {_at(row, column) for column in self.valued} - {""}
-        return len(distinct) > 1 or (
-            not others and re.search(r"[\[(%°/]", min(distinct)) is not None
-        )
+        cells = {row[c] for c in self.valued if _at(row, c) and not self._recurs(at, c)}
+        bare = not any(_at(row, column) for column in self.judged if column not in self.valued)
+        return len(cells) > 1 or (bare and len(row) > 1 and any(map(_UNIT.search, cells)))
 
 
 def _at(row: Row, column: int) -> str:
@@ -219,45 +220,3 @@ def _at(row: Row, column: int) -> str:
 
 def _filled(row: Row) -> int:
     return len(row) - row.count("")
-
-
-def only_data(parts: Iterator[Part], layout: Layout, request: Request) -> Iterator[Part]:
-    """Drop a file's empty rows, repeats of its header, and a closing row of totals."""
-    previous = None
-    for part in parts:
-        cells, empty = _without_rows(part.cells, [""] * len(layout.header))
-        if any(layout.header) and len(layout.header) > 1:
-            cells, repeats = _without_rows(cells, layout.header)
-            if repeats:
-                request.note("Skipped rows that repeat the header.")
-        if previous is not None and not cells.num_rows:
-            previous = replace(previous, empty_rows=previous.empty_rows + empty)
-            continue
-        if previous is not None:
-            yield previous
-        previous = replace(part, cells=cells, empty_rows=empty, unnamed=layout.unnamed)
-    if previous is not None:
-        yield replace(previous, cells=_without_totals(previous.cells, request))
-
-
-def _without_rows(table: pa.Table, like: Row) -> tuple[pa.Table, int]:
-    rows = np.arange(table.num_rows)
-    for column, cell in zip(table.itercolumns(), like, strict=True):
-        text = as_text(column if len(rows) == table.num_rows else column.take(rows))
-        rows = rows[as_mask(pc.equal(text, cell) if cell else text.is_null())]
-        if not len(rows):
-            return table, 0
-    return table.filter(~np.isin(np.arange(table.num_rows), rows)), len(rows)
-
-
-def _without_totals(table: pa.Table, request: Request) -> pa.Table:
-    if table.num_rows < 3 or table.num_columns < 2:
-        return table
-    last = [(column, str(column[-1].as_py() or "").strip()) for column in table.itercolumns()]
-    (column, label), *rest = [pair for pair in last if pair[1]] or last
-    if not _TOTAL.fullmatch(label) or not all(is_number(cell) or not cell for _, cell in rest):
-        return table
-    if pc.sum(pc.equal(as_text(column), label)).as_py() > 1:
-        return table
-    request.note(f"Skipped the last row, {label!r}, which sums up the others.")
-    return table.slice(0, table.num_rows - 1)

@@ -1,12 +1,16 @@
 """The sentences that tell how the cells were read."""
 
+import re
 from collections.abc import Iterable
 
+from lotcast.tables.arrays import Cells, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates
 from lotcast.tables.tally import Tally
 
 _MOST_COLUMNS = 5
+_DAMAGED = re.compile(r"\d{1,3}(\.\d{3}){2,}")
+_WITH_UNIT = re.compile(r"-?\d+[.,]\d+ ?[^\d.,:]{1,8}")
 
 
 def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: int) -> list[str]:
@@ -24,3 +28,16 @@ def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: i
     if more := flawed[_MOST_COLUMNS:]:
         notes.append(f"Unreadable cells in {len(more):,} more columns were read as missing too.")
     return notes
+
+
+def text_note(name: str, cells: Cells) -> str | None:
+    """A warning for a column of text that was perhaps meant as numbers."""
+    sample = as_text(spread(cells, 20)).drop_null().to_pylist()
+    doubts = {
+        _DAMAGED: "is a code, or a number that a spreadsheet has damaged",
+        _WITH_UNIT: "has a unit. To use the numbers, move the unit to the header",
+    }
+    for pattern, doubt in doubts.items():
+        if 2 * len(found := list(filter(pattern.fullmatch, sample))) > len(sample):
+            return f"Column {name!r} is read as text: {found[0]!r} {doubt}."
+    return None

@@ -93,11 +93,10 @@ class Numbers(Tally):
             self.padded += pc.sum(codes).as_py() or 0
 
     @property
-    def are_codes(self) -> bool:
-        """Whether these are ids such as 007, which a number would spoil."""
-        if self.fractions or not self.padded:
-            return False
-        return len(self.widths) == 1 or not self.is_rare(self.padded)
+    def are_measures(self) -> bool:
+        """Whether these are numbers, and not ids such as 007 that a number would spoil."""
+        padded = self.padded and (len(self.widths) == 1 or not self.is_rare(self.padded))
+        return self.fits and (self.fractions or not padded)
 
     @property
     def fits(self) -> bool:

@@ -6,7 +6,6 @@ from dataclasses import replace
 import pandas as pd
 
 from lotcast.tables.arrays import joined
-from lotcast.tables.columns import read_target
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.databases import is_url
 from lotcast.tables.expectation import Expectation
@@ -18,6 +17,7 @@ from lotcast.tables.locations import describe_source
 from lotcast.tables.options import ReadOptions
 from lotcast.tables.parts import Kind, Request, Source, Table
 from lotcast.tables.sources import read_parts
+from lotcast.tables.targets import read_target
 
 _DETECT = ReadOptions()
 
@@ -130,10 +130,12 @@ def _whole(reading: Expectation, batches: Iterator[Table]) -> Table:
             target,
             joined(reading.target_cells),
             reading.conventions,
+            reading.request,
             typed=reading.typed,
             classes=match_column(target, reading.verbatim) is not None,
         )
-    return replace(tables[-1], frame=frame, target=target)
+    notes = list(dict.fromkeys([*reading.request.notes, *tables[-1].notes]))
+    return Table(frame, notes, reading.conventions.settled(), target)
 
 
 def _name(source: Source | bytes) -> str:

@@ -155,5 +155,7 @@ def _gathered(parts: Iterable[Part]) -> Iterator[Part]:
 
 
 def _as_one(group: list[Part]) -> Part:
+    if len(group) == 1:
+        return group[0]
     cells = pa.concat_tables(part.cells for part in group).combine_chunks()
     return replace(group[-1], cells=cells, empty_rows=sum(part.empty_rows for part in group))

@@ -10,8 +10,9 @@ from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, Shee
 
 from lotcast.errors import UserError, listing
 from lotcast.tables.arrays import from_objects
+from lotcast.tables.data_rows import only_data
 from lotcast.tables.keys import match_column
-from lotcast.tables.layout import HEAD_ROWS, find_layout, only_data
+from lotcast.tables.layout import HEAD_ROWS, find_layout, is_value
 from lotcast.tables.limits import MAX_SHEET_CELLS, check_expansion, check_memory
 from lotcast.tables.parts import Part, Request
 
@@ -59,12 +60,20 @@ def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, source: str) -
         )
     visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     filled = [sheet for sheet in map(load, visible) if sheet.height]
+    filled = [sheet for sheet in filled if not _is_remarks(sheet)] or filled
     if len(filled) > 1:
         raise UserError(
             f"{source} has {len(filled)} sheets with data: "
             f"{listing((sheet.name for sheet in filled), 30)}. Choose one with --sheet."
         )
     return filled[0] if filled else load(names[0])
+
+
+def _is_remarks(sheet: CalamineSheet) -> bool:
+    """Whether a sheet is a few lines of words, such as a cover or a "read me"."""
+    if sheet.width > 2 or sheet.height > 20:
+        return False
+    return not any(is_value(str(cell)) for row in sheet.to_python() for cell in row)
 
 
 def _check_size(path: Path) -> None:

@@ -1,6 +1,7 @@
 """Writing tables: whole or not at all, never over an input, and never as formulas."""
 
 import fnmatch
+import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -38,9 +39,10 @@ def check_output(path: Path, inputs: Iterable[Source] = ()) -> None:
         if path.exists() and any(path.samefile(file) for file in find_files(given)):
             raise UserError(f"{path} is an input, and would be overwritten. Give -o another path.")
         real, place = path.resolve(), given.resolve()
-        matches = (
-            fnmatch.fnmatch(str(real), str(place)) if "**" in str(place) else real.match(str(place))
+        anywhere_below = "**" in place.parts and fnmatch.fnmatch(
+            str(real), re.sub(r"\*\*.", "*", str(place))
         )
+        matches = anywhere_below or real.match(str(place))
         if place in real.parents or (is_pattern(given) and matches):
             raise UserError(
                 f"{path} would lie among the input {source}, and be read as data next time. "

@@ -1,0 +1,58 @@
+"""Reading the column to predict, where a misread costs most."""
+
+import numpy as np
+import pyarrow.compute as pc
+
+from lotcast.errors import UserError, listing
+from lotcast.tables.arrays import Cells, as_text, is_text, without
+from lotcast.tables.columns import Values, may_be_numbers, text_values, typed_values
+from lotcast.tables.conventions import Conventions
+from lotcast.tables.numbers import Numbers
+from lotcast.tables.parts import Request
+
+MOST_LABELS = 1_000
+
+
+def read_target(
+    name: str,
+    cells: Cells,
+    conventions: Conventions,
+    request: Request,
+    *,
+    typed: bool,
+    classes: bool,
+) -> Values:
+    """Labels as written, or numbers if there are too many to be classes."""
+    if typed and not is_text(cells):
+        return typed_values(cells, conventions)
+    words, numbers = conventions.words(cells), Numbers(name)
+    if may_be_numbers(words):
+        values = numbers.parse(cells, conventions)
+        if not classes:
+            check_target(numbers)
+        if numbers.read and not numbers.unread:
+            if not classes and pc.count_distinct(words).as_py() > MOST_LABELS:
+                return np.require(values, requirements="W")
+            return text_values(name, without(words, np.isnan(values)))
+    written = pc.unique(as_text(cells)).drop_null()
+    if dropped := written.filter(conventions.words(written).is_null()).to_pylist():
+        request.note(f"In {name!r}, {listing(dropped)} means that a row has no label.")
+    doubtful = pc.xor(
+        *(conventions.words(written, among_values=v).is_null() for v in (True, False))
+    )
+    if kept := written.filter(doubtful).to_pylist():
+        request.note(f"In {name!r}, {listing(kept)} is a label. If not, list it under --missing.")
+    return text_values(name, words)
+
+
+def check_target(numbers: Numbers) -> None:
+    """Refuse a mostly numeric target with other cells: they are neither classes nor gaps."""
+    words = numbers.unread - numbers.mangled
+    if numbers.unread and (numbers.fits or numbers.read + numbers.mangled > words):
+        damage = " A spreadsheet may have turned decimal marks into thousands separators."
+        classes = " If they are classes, add --task classification."
+        raise UserError(
+            f"The target {numbers.strays('number', 8)}.{damage * bool(numbers.mangled)} Correct "
+            "these cells, or list them under --missing to leave their rows out."
+            f"{classes * (not numbers.fractions)}"
+        )
