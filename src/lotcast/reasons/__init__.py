@@ -1,0 +1,1 @@
+"""What a model's predictions go with: drivers, response curves and contributions."""

@@ -1,0 +1,28 @@
+"""Numbers and classes as a reader wants them."""
+
+import math
+
+from lotcast.target import Target
+
+
+def figure(value: float, scale: float | None = None) -> str:
+    """With the digits that matter beside a difference of `scale`, or else three or more."""
+    scale = abs(scale / 10 if scale else value / 100)
+    if not scale or not math.isfinite(scale):
+        return f"{value:g}"
+    decimals = max(-math.floor(math.log10(scale)), 0)
+    if decimals > 8 or abs(value) >= 1e12:
+        return f"{value:.4g}"
+    return f"{value:z,.{decimals}f}"
+
+
+def percent(share: float) -> str:
+    """Whole percent, but finer near the ends, where a tenth matters."""
+    return f"{share:z.1%}" if 0 < min(share, 1 - share) < 0.095 else f"{share:z.0%}"
+
+
+def class_name(target: Target, position: int) -> str:
+    """A label such as 1 or "yes" says nothing without its column."""
+    label = str(target.classes[position])
+    is_bare = not any(map(str.isalpha, label)) or label.lower() in ("yes", "no", "true", "false")
+    return f"{target.name} = {label}" if is_bare else label
