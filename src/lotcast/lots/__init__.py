@@ -1,0 +1,1 @@
+"""From the predictions for parts to rates per lot, with intervals."""
