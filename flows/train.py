@@ -13,7 +13,7 @@ from lotcast.tasks.gate import gate
 from lotcast.tasks.intake import ingest, preprocess, split, validate
 from lotcast.tasks.refit import refit, start_refits
 from lotcast.tasks.register import register
-from lotcast.tasks.report import log_plots
+from lotcast.tasks.report import find_drivers, log_plots
 from lotcast.tasks.track import track_training
 from lotcast.tasks.tune import tune_learners
 
@@ -45,8 +45,9 @@ def _train(launch: Launch) -> TrainResult:
         choices = post_process(stack_or_blend(launch, searches))
         refits = start_refits(launch, choices)
         evaluation = evaluate(launch, tracking, refits)
-        log_plots(tracking, choices[-1], evaluation)
-        model = refit(launch, refits, evaluation)
+        findings = find_drivers(launch, evaluation)
+        log_plots(tracking, choices[-1], findings)
+        model = refit(launch, refits, evaluation, findings)
         register(launch, tracking, model)
         decision = gate(launch, tracking, model, choices, evaluation)
     launch.progress.stage("done")

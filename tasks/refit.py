@@ -2,6 +2,7 @@
 
 from lotcast.launch import Launch
 from lotcast.model import Model
+from lotcast.reasons.findings import Findings
 from lotcast.tasks import stage
 from lotcast.training.assembly import assemble
 from lotcast.training.evaluation import Evaluation
@@ -15,6 +16,6 @@ def start_refits(launch: Launch, choices: list[Choice]) -> Refits:
 
 
 @stage
-def refit(launch: Launch, refits: Refits, evaluation: Evaluation) -> Model:
+def refit(launch: Launch, refits: Refits, evaluation: Evaluation, findings: Findings) -> Model:
     launch.progress.stage("refitting")
-    return assemble(refits.shipped.choice, refits.shipped.result(), evaluation)
+    return assemble(refits.shipped.choice, refits.shipped.result(), evaluation, findings)

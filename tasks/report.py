@@ -1,7 +1,10 @@
-"""Log what a person looks at: the leaderboard and the plots."""
+"""Find the drivers, and log what a person looks at: the leaderboard, the plots and the report."""
 
 import pandas as pd
 
+from lotcast.launch import Launch
+from lotcast.reasons.findings import Findings
+from lotcast.reasons.survey import survey
 from lotcast.tables import write_table
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
@@ -11,18 +14,24 @@ from lotcast.training.selection import Choice
 
 
 @stage
-def log_plots(tracking: Tracking, choice: Choice, evaluation: Evaluation) -> None:
+def find_drivers(launch: Launch, evaluation: Evaluation) -> Findings:
+    return survey(launch.intake.prepared, evaluation, launch.budget)
+
+
+@stage
+def log_plots(tracking: Tracking, choice: Choice, findings: Findings) -> None:
     from lotcast import plots
 
-    target, predictions = choice.search.prepared.problem.target, evaluation.held_out.predictions
+    target = choice.search.prepared.problem.target
     drawn = {
         "tuning_history": plots.tuning_history(choice.search),
         "learning_curves": plots.learning_curves(choice),
+        "importances": plots.importances(findings.drivers),
     }
     if target.classes:
-        drawn["confusion_matrix"] = plots.confusion_matrix(predictions, target)
+        drawn["confusion_matrix"] = plots.confusion_matrix(findings.checks, target)
     else:
-        drawn["residuals"] = plots.residuals(predictions, target)
+        drawn["residuals"] = plots.residuals(findings.checks, target)
     with tracking.run.artifacts() as folder:
         write_table([pd.DataFrame(leaderboard(choice))], folder / "leaderboard.csv")
         (folder / "plots").mkdir()

@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
+from lotcast.reasons.survey import survey
 from lotcast.recipe import load_recipe
 from lotcast.training.assembly import assemble
 from lotcast.training.budget import Budget
@@ -74,7 +75,8 @@ def fit(frame, target="y", **settings):
         refits = Refits(choices, workers, budget)
         held_out = [(split, pending.result()) for split, pending in refits.held_out]
         evaluation = evaluate_held_out(prepared, held_out)
-        model = assemble(choices[-1], refits.shipped.result(), evaluation)
+        findings = survey(prepared, evaluation, budget)
+        model = assemble(choices[-1], refits.shipped.result(), evaluation, findings)
     return SimpleNamespace(model=model, evaluation=evaluation, choices=choices, prepared=prepared)
 
 

@@ -102,9 +102,12 @@ class Ensemble:
             ]
         )
 
-    def _predict_block(self, features: Matrix) -> Scores:
-        scores = self.combiner.combine(self.member_scores(features))
+    def combine(self, member_scores: Array) -> Scores:
+        scores = self.combiner.combine(member_scores)
         return scores if self.calibration is None else self.calibration.combine(scores[None])
+
+    def _predict_block(self, features: Matrix) -> Scores:
+        return self.combine(self.member_scores(features))
 
     def predict(self, features: Matrix) -> Scores:
         """Probabilities or values, in blocks of bounded size, on all cores."""

@@ -15,6 +15,8 @@ from lotcast.ensemble import Ensemble, choose
 from lotcast.errors import UserError
 from lotcast.intervals import Noise
 from lotcast.preprocessing import Preprocessor
+from lotcast.reasons.explain import REFERENCES, Explainer
+from lotcast.reasons.findings import Findings
 from lotcast.roles import Roles
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, Source, Table, match_column, read_batches, read_table
@@ -41,6 +43,7 @@ class Model:
     preprocessor: Preprocessor
     ensemble: Ensemble
     card: Card
+    findings: Findings
     #: For regression.
     noise: Noise | None
     identity: Identity | None = field(default=None, init=False)
@@ -64,6 +67,19 @@ class Model:
             raise UserError(f"{self.target.name!r} is an amount and has no classes. Use predict.")
         frame = self.frame(rows)
         return pd.DataFrame(self.scores(frame), index=frame.index, columns=self.target.classes)
+
+    def explain(
+        self,
+        rows: Input,
+        *,
+        per_lot: bool = False,
+        lot: str | None = None,
+        label: object = None,
+        references: int = REFERENCES,
+    ) -> pd.DataFrame:
+        """The columns that `lotcast explain` writes. `label` is the class to explain."""
+        explainer, frame = Explainer(self, label, references), self.frame(rows, lot)
+        return explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder, which `lotcast.load` and every command accept."""
@@ -131,6 +147,7 @@ class Model:
         columns["model_version"] = np.full(
             len(frame), self.identity.version if self.identity else 0
         )
+        columns["unusual"] = self.findings.territory.unusual(features)
         if self.roles.id and (found := match_column(self.roles.id, list(map(str, frame.columns)))):
             name = f"input_{self.roles.id}" if self.roles.id in columns else self.roles.id
             ids = frame.iloc[:, list(map(str, frame.columns)).index(found)]

@@ -4,6 +4,7 @@ import importlib
 import json
 import pkgutil
 import zipfile
+import zlib
 from dataclasses import asdict
 from pathlib import Path
 
@@ -30,10 +31,15 @@ def save_model(model: Model, folder: Path) -> None:
     manifest = {"format": FORMAT, "plugins": sorted(learners - set(built_in_learners()))}
     with atomic(folder) as scratch:
         scratch.mkdir()
-        (scratch / MANIFEST).write_text(json.dumps(manifest))
         storage.write(model, scratch / "model")
+        (scratch / MANIFEST).write_text(json.dumps(manifest | {"crc32": _checksum(scratch)}))
         if model.identity is not None:
             (scratch / IDENTITY).write_text(json.dumps(asdict(model.identity)))
+
+
+def _checksum(folder: Path) -> int:
+    """Of the JSON alone: the arrays' archive has checksums of its own."""
+    return zlib.crc32((folder / "model.json").read_bytes())
 
 
 def find_model_folder(path: Path) -> Path | None:
@@ -51,6 +57,8 @@ def load_model(path: Path) -> Model:
                 f"{path} is in model format {manifest['format']}, and this Lotcast reads up to "
                 f"{FORMAT}. Upgrade Lotcast."
             )
+        if manifest["format"] < 1 or manifest["crc32"] != _checksum(folder):
+            raise ValueError("its checksum differs")
         _register_stored_types(manifest["plugins"])
         model = storage.read(folder / "model")
         if not isinstance(model, Model):

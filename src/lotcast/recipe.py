@@ -4,10 +4,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
+from lotcast.acceptance import Costs, Spec
 from lotcast.errors import UserError, suggestion
+from lotcast.learners import find_plugins_beside, learner_name
 from lotcast.learners.spec import LearnerSpec, Params
+from lotcast.lots.settings import LotRates
 from lotcast.settings import CONF, CommaList, Label, Settings, check, read_yaml
 from lotcast.tables.options import ReadOptions
 
@@ -15,6 +18,8 @@ MetricName = Literal["log_loss", "accuracy", "f1", "roc_auc", "rmse", "mae", "r2
 
 # Commas are split later, against the table, since a column's name may hold one.
 Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+LearnerName = Annotated[str, AfterValidator(learner_name)]
 
 _MODEL_NAME = re.compile(r"\w[\w.-]{0,79}")
 
@@ -48,13 +53,18 @@ class Recipe(Settings, ReadOptions):
     budget: float | None = Field(None, gt=0)
     seed: int = Field(ge=0, lt=2**31)
     learners: CommaList = []
-    configs: dict[str, LearnerSpec] = {}
+    configs: dict[LearnerName, LearnerSpec] = {}
+    preprocess: CommaList = []
     tuning: Literal["tpe", "grid", "off"]
     max_trials: int | None = Field(None, ge=1)
     ensemble: Literal["auto", "blend", "stack", "best"]
-    stacker: str
+    stacker: LearnerName
     stacker_params: Params = {}
     refit: Literal["all", "folds"]
+
+    spec: Spec | None = None
+    costs: Costs | None = None
+    lot_rates: LotRates = LotRates()
 
     @field_validator("name")
     @classmethod
@@ -93,6 +103,7 @@ def _read_recipe(recipe: str | Path) -> dict[str, Any]:
             )
         return read_yaml(CONF / "recipes" / f"{recipe}.yaml")
     values = read_yaml(path)
+    find_plugins_beside(path)
     for key in ("data", "labels"):
         location = values.get(key)
         if isinstance(location, str) and location and "://" not in location:

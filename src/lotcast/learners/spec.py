@@ -41,6 +41,8 @@ class Shape(Settings):
     max_rows: int = 10**12
     min_features: int = 0
     max_features: int = 10**12
+    #: Rows times features.
+    max_cells: int = 10**15
     min_numbers: int = 0
     min_categories: int = 0
     max_classes: int = 10**12

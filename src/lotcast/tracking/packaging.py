@@ -41,6 +41,7 @@ def _signature(model: Model) -> ModelSignature:
         ColSpec(AnyType() if model.target.classes else DataType.double, "prediction"),
         *(ColSpec(DataType.double, name) for name in numbers),
         ColSpec(DataType.long, "model_version"),
+        ColSpec(DataType.boolean, "unusual"),
     ]
     return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
 

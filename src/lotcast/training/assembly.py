@@ -9,6 +9,7 @@ from lotcast.card import Card
 from lotcast.ensemble import Ensemble
 from lotcast.intervals import Noise
 from lotcast.model import Model
+from lotcast.reasons.findings import Findings
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.search import Search
 from lotcast.training.selection import Choice
@@ -44,7 +45,9 @@ def leaderboard(choice: Choice) -> list[dict[str, Any]]:
     ]
 
 
-def assemble(choice: Choice, ensemble: Ensemble, evaluation: Evaluation) -> Model:
+def assemble(
+    choice: Choice, ensemble: Ensemble, evaluation: Evaluation, findings: Findings
+) -> Model:
     prepared = choice.search.prepared
     problem, predictions = prepared.problem, evaluation.held_out.predictions
     card = Card(
@@ -61,4 +64,6 @@ def assemble(choice: Choice, ensemble: Ensemble, evaluation: Evaluation) -> Mode
         notes=prepared.notes + choice.search.notes,
     )
     noise = None if problem.target.classes else Noise.of(predictions.truth - predictions.chosen)
-    return Model(problem.target, problem.roles, prepared.preprocessor, ensemble, card, noise)
+    return Model(
+        problem.target, problem.roles, prepared.preprocessor, ensemble, card, findings, noise
+    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lotcast.acceptance import check_acceptance
 from lotcast.arrays import Array
 from lotcast.errors import UserError, listing
 from lotcast.metrics import METRICS, Metric
@@ -62,6 +63,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     if len(frame) < MIN_ROWS:
         raise _too_few(len(frame), "rows")
     target = infer_target(labels, conventions, recipe.task, recipe.grades, recipe.positive)
+    check_acceptance(recipe, target)
     truth = target.encode(labels, conventions)
     if unlabelled := int(np.isnan(truth).sum()):
         notes.append(f"Left out {unlabelled:,} rows that have no {target.name!r}.")

@@ -1,6 +1,5 @@
 """Decide what each column is for: as the recipe says, and otherwise as the table suggests."""
 
-import fnmatch
 import re
 from dataclasses import dataclass, field
 
@@ -8,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from lotcast.errors import UserError, listing, suggestion
+from lotcast.column_lists import find_column, select_columns
+from lotcast.errors import UserError, listing
 from lotcast.recipe import Recipe
 from lotcast.roles import Roles
-from lotcast.tables import match_column
 
 _NUMBERING = r"(id|no|nr|num|number|nummer|code|key|name|#|号|编号|番号)"
 _LOT_WORD = r"(lot|batch|charge|los|heat|coil|wafer|melt|lote|lotto|批次?|ロット|炉次?)"
@@ -25,32 +24,6 @@ _ID_NAME = re.compile(
 _TIME_NAME = re.compile(r".*(\b(year|date|timestamp|datetime|datum|jahr)|日期|日付)")
 _FEWEST_LOTS = 5
 _FEWEST_TIMES = 4
-
-
-def find_column(name: str, frame: pd.DataFrame, setting: str) -> str:
-    found = match_column(name, list(frame.columns))
-    if found is None:
-        raise UserError(
-            f"`{setting}` names the column {name!r}, which the table lacks. "
-            f"{suggestion(name, frame.columns)}"
-        )
-    return found
-
-
-def select_columns(patterns: list[str], frame: pd.DataFrame, setting: str) -> list[str]:
-    """Resolve names and globs. An exact name wins, even one with a comma or brackets."""
-    columns = list(frame.columns)
-    selected = []
-    for pattern in patterns:
-        if (exact := match_column(pattern, columns)) is not None:
-            selected.append(exact)
-        elif "," in pattern:
-            parts = [part.strip() for part in pattern.split(",") if part.strip()]
-            selected += select_columns(parts, frame, setting)
-        else:
-            matches = [c for c in columns if fnmatch.fnmatchcase(c.casefold(), pattern.casefold())]
-            selected += matches or [find_column(pattern, frame, setting)]
-    return list(dict.fromkeys(selected))
 
 
 def _words(name: str) -> str:

@@ -48,7 +48,8 @@ class TargetEncoding:
         return np.hstack([features[:, self.kept], encoded[:, self.used]])
 
 
-def _outputs(train: Dataset) -> Array:
+def encoded_outputs(train: Dataset) -> Array:
+    """The target as a few centred columns."""
     outputs = train.target_matrix
     if train.ordered and train.classes > 2:
         outputs = train.target.astype(np.float32)[:, None]
@@ -60,7 +61,7 @@ def encode(
     train: Dataset, combinations: Array, kept: Array, counted: Array
 ) -> tuple[TargetEncoding, Dataset]:
     """Training rows get the means of the other parts. `counted` marks where counts are features."""
-    outputs = np.column_stack([_outputs(train), np.ones(len(train))])
+    outputs = np.column_stack([encoded_outputs(train), np.ones(len(train))])
     part = train.random_parts(_PARTS)
     crossed = np.empty((len(train), len(combinations), outputs.shape[1]), np.float32)
     all_keys, all_values = [], []

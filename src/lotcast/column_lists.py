@@ -1,0 +1,34 @@
+"""Resolve the column names and patterns that users type."""
+
+import fnmatch
+
+import pandas as pd
+
+from lotcast.errors import UserError, suggestion
+from lotcast.tables import match_column
+
+
+def find_column(name: str, frame: pd.DataFrame, setting: str) -> str:
+    found = match_column(name, list(frame.columns))
+    if found is None:
+        raise UserError(
+            f"`{setting}` names the column {name!r}, which the table lacks. "
+            f"{suggestion(name, frame.columns)}"
+        )
+    return found
+
+
+def select_columns(patterns: list[str], frame: pd.DataFrame, setting: str) -> list[str]:
+    """Resolve names and globs. An exact name wins, even one with a comma or brackets."""
+    columns = list(frame.columns)
+    selected = []
+    for pattern in patterns:
+        if (exact := match_column(pattern, columns)) is not None:
+            selected.append(exact)
+        elif "," in pattern:
+            parts = [part.strip() for part in pattern.split(",") if part.strip()]
+            selected += select_columns(parts, frame, setting)
+        else:
+            matches = [c for c in columns if fnmatch.fnmatchcase(c.casefold(), pattern.casefold())]
+            selected += matches or [find_column(pattern, frame, setting)]
+    return list(dict.fromkeys(selected))
