@@ -22,7 +22,7 @@ def is_text(cells: Cells) -> bool:
 
 
 def from_series(values: "pd.Series[Any]") -> Cells:
-    if values.dtype != object:
+    if values.dtype != object and not isinstance(values.dtype, pd.PeriodDtype):
         try:
             return plain(pa.array(values))
         except (pa.ArrowException, TypeError):  # sparse, complex, mixed categories
@@ -32,6 +32,14 @@ def from_series(values: "pd.Series[Any]") -> Cells:
 
 def from_objects(values: Sequence[Any]) -> Cells:
     """Python objects as one array. Mixed types become text, to be read as a file's cells are."""
+    try:
+        return _from_objects(values)
+    except (OverflowError, UnicodeEncodeError):  # JSON allows endless digits and half characters
+        mended = (None if v is None else str(v).encode(errors="replace") for v in values)
+        return pa.array(mended, TEXT)
+
+
+def _from_objects(values: Sequence[Any]) -> Cells:
     types = set(map(type, values)) - {type(None)}
     if types <= {str}:
         return pa.array(values, TEXT)
@@ -39,8 +47,8 @@ def from_objects(values: Sequence[Any]) -> Cells:
         return pa.array(values, pa.bool_())
     if bool not in types and all(issubclass(kind, numbers.Real | Decimal) for kind in types):
         floats = np.array([np.nan if value is None else value for value in values], float)
-        if not (np.abs(floats) >= 2**53).any() or not types <= {int, Decimal}:
-            whole = types == {int} and not np.isnan(floats).any()
+        if not (np.abs(floats) >= 2**53).any() or not types <= {int, np.int64, Decimal}:
+            whole = types <= {int, np.int64} and not np.isnan(floats).any()
             return pa.array(floats.astype(np.int64) if whole else floats)
     return pa.array([None if value is None else _cell_text(value) for value in values], TEXT)
 

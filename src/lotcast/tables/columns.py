@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lotcast.errors import UserError
-from lotcast.tables.arrays import TIME, Cells, as_floats, spread
+from lotcast.tables.arrays import TIME, Cells, as_floats, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates, may_be_dates
 from lotcast.tables.limits import MAX_CELL_CHARACTERS
@@ -37,6 +37,8 @@ def typed_values(cells: Cells, conventions: Conventions) -> Values:
     if cells.type == pa.bool_() and cells.null_count:
         return as_floats(cells)
     values: NDArray[Any] = cells.to_numpy(zero_copy_only=False)
+    if pa.types.is_integer(cells.type) and cells.null_count and (np.abs(values) >= 2**53).any():
+        return pd.array(as_text(cells), dtype="str")  # ids that floats would merge
     if cells.type != TIME and cells.type != pa.bool_():
         absent = np.isinf(values)
         if len(conventions.sentinels):
@@ -50,7 +52,7 @@ def may_be_numbers(text: Cells) -> bool:
     """A quick look that spares most columns of words a full reading as numbers."""
     if any(is_number(cell) for cell in text[:3].to_pylist() if cell):
         return True
-    cells = spread(pc.unique(text), 200).to_pylist()
+    cells = spread(pc.unique(spread(text, 50_000)), 200).to_pylist()
     return len(cells) < 20 or 20 * sum(map(is_number, cells)) >= len(cells)
 
 

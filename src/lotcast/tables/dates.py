@@ -14,6 +14,7 @@ from lotcast.tables.conventions import Conventions
 from lotcast.tables.tally import Tally
 
 Times = NDArray[np.datetime64]
+_YEARS = (1800, 2300)  # outside lie codes, and placeholders such as 9999-12-31
 _NO_TIME = np.datetime64("NaT", "us")
 
 # By their first letters, in English, German, French, Spanish, Italian, Dutch and Portuguese.
@@ -86,7 +87,9 @@ class _Fields:
     def showing(self, *, day_first: bool) -> NDArray[np.bool_]:
         """The cells that are dates in this order only."""
         day, month = (self.a, self.b) if day_first else (self.b, self.a)
-        shows: NDArray[np.bool_] = self.open & (day > 12) & (day <= 31) & (month >= 1) & (month <= 12)
+        shows: NDArray[np.bool_] = (
+            self.open & (day > 12) & (day <= 31) & (month >= 1) & (month <= 12)
+        )
         return shows if day_first else shows & ~(self.dotted & (self.c < 100))  # 10.15.30: a time
 
     def times(self, *, day_first: bool) -> Times:
@@ -96,7 +99,7 @@ class _Fields:
         month = np.where(month_first, self.a, self.b)
         day = np.select([self.year_first, month_first], [self.c, self.b], self.a)
         hour, minute, second = (self._number(name) for name in ("hour", "minute", "second"))
-        valid = self.spelt & (month >= 1) & (month <= 12) & (year >= 1800) & (year <= 2300)
+        valid = self.spelt & (month >= 1) & (month <= 12) & (year >= _YEARS[0]) & (year < _YEARS[1])
         valid &= (hour <= 24) & (minute < 60) & (second < 61)
         half = self._part("half")
         afternoon = 12 * as_mask(pc.starts_with(half, "p"))
@@ -117,6 +120,8 @@ class Dates(Tally):
         """The next cells of the column. With `serials`, a number may be a date too."""
         if cells.type == TIME:
             times = np.asarray(cells.to_numpy(zero_copy_only=False))
+        elif is_text(cells) and not conventions.missing and (iso := _from_iso(cells)) is not None:
+            times = iso
         else:
             cells = conventions.words(cells, among_values=True)
             spellings = pc.unique(cells).drop_null()
@@ -130,11 +135,9 @@ class Dates(Tally):
         return times
 
     def _parse_text(self, text: Cells, conventions: Conventions) -> Times:
-        try:
-            text[:32].cast(TIME)
-            return np.asarray(text.cast(TIME).to_numpy(zero_copy_only=False))
-        except pa.ArrowInvalid:
-            fields = _Fields(text)
+        if (iso := _from_iso(text)) is not None:
+            return iso
+        fields = _Fields(text)
         readings = {order: fields.times(day_first=order) for order in (True, False)}
         either = ~(np.isnat(readings[True]) & np.isnat(readings[False]))
         if not (fields.open & either).any() or 4 * either.sum() < len(either) - 20:
@@ -179,6 +182,16 @@ class Dates(Tally):
                 f"Column {self.strays('date')}. It must hold dates, such as 2024-01-31 14:05: "
                 "correct the cells, or list them under --missing if they stand for no value."
             )
+
+
+def _from_iso(text: Cells) -> Times | None:
+    try:
+        text[:32].cast(TIME)  # failing is slow, so fail early where possible
+        times = text.cast(TIME).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        return None
+    first, last = (np.datetime64(str(year), "us") for year in _YEARS)
+    return np.where((times >= first) & (times < last), times, _NO_TIME)
 
 
 def _orders_shown(fields: _Fields) -> dict[bool, str]:

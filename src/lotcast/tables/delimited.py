@@ -80,12 +80,13 @@ def _blocks(file: IO[bytes], request: Request, source: str) -> Iterator[tuple[st
     if encoding != "utf_8":
         request.note(f"The text encoding is {encoding.replace('_', '-')}.")
     characters = PART_BYTES
-    while block := _whole_rows(text, characters, source):
-        check_expansion(file.tell(), stream.tell(), source)
-        yield block, file.tell() / size
-        # Each part costs some work per column, so a wide table gets larger ones.
-        row = len(block) - block.rfind("\n", 0, -1)
-        characters = min(max(PART_BYTES, 1_000 * row), 6 * PART_BYTES)
+    with text:
+        while block := _whole_rows(text, characters, source):
+            check_expansion(file.tell(), stream.tell(), source)
+            yield block, file.tell() / size
+            # Each part costs some work per column, so a wide table gets larger ones.
+            row = len(block) - block.rfind("\n", 0, -1)
+            characters = min(max(PART_BYTES, 1_000 * row), 6 * PART_BYTES)
 
 
 def _whole_rows(text: IO[str], characters: int, source: str) -> str:

@@ -117,7 +117,8 @@ class _Rows:
     def first_of_table(self) -> int:
         for at, row in enumerate(self.rows):
             words, values = self._words_and_values(row)
-            if self._is_wide(row) or (len(row) == self.width and values > words):
+            recurs = any(self._recurs(at, column) for column in self.judged)
+            if self._is_wide(row) or (len(row) == self.width and (values > words or recurs)):
                 return at
         return 0
 

@@ -45,6 +45,8 @@ def find_files(source: str | Path) -> list[Path]:
 
 
 def require_files(source: str | Path) -> list[Path]:
+    if not str(source).strip():  # an unset shell variable, not a wish to read the whole folder
+        raise UserError("The path of the data is empty. Give a file, folder or glob.")
     if files := find_files(source):
         return files
     path = Path(source).expanduser()
