@@ -9,7 +9,7 @@ import pandas as pd
 from lotcast.launch import Launch
 from lotcast.recipe import load_recipe
 from lotcast.result import TrainResult
-from lotcast.services.connection import PrefectConnection
+from lotcast.services.connection import PrefectConnection, warm_up
 
 
 def train(
@@ -31,7 +31,8 @@ def train(
 
 def run_training(launch: Launch) -> TrainResult:
     with launch:
-        # Bad input must show before any server starts.
+        warm_up()
+        # Bad input must show before any server listens.
         prepared = launch.intake.prepared
         prefect = PrefectConnection(launch.workspace)
         for note in prepared.summary():

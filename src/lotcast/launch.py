@@ -1,13 +1,17 @@
 """What a training needs that cannot be a flow parameter: data, a clock, workers, a display."""
 
+import hashlib
+import json
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from importlib.metadata import version
 
 import pandas as pd
 
+from lotcast.claims import scratch_folder
 from lotcast.progress import Progress
 from lotcast.recipe import Recipe
 from lotcast.training.budget import Budget, default_seconds
@@ -15,6 +19,7 @@ from lotcast.training.intake import Intake
 from lotcast.training.workers import Workers
 from lotcast.workspace import Workspace
 
+_DECISIVE_LIBRARIES = ("lotcast", "numpy", "scikit-learn")
 _HANDED_OVER: ContextVar["Launch | None"] = ContextVar("launch", default=None)
 
 
@@ -34,6 +39,26 @@ class Launch(ExitStack):
         self._started = time.monotonic() if started is None else started
         self._quiet = quiet
 
+    def leave_out(self, seconds: float) -> None:
+        """Time spent waiting for another run is not this one's. Call it before `budget` is read."""
+        self._started += seconds
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal only for the same rows, settings and code, wherever the files lie."""
+        prepared = self.intake.prepared
+        problem = prepared.problem
+        recipe = problem.resolved_recipe | {"budget": self.budget.seconds}
+        settings = [
+            {key: value for key, value in recipe.items() if key not in ("data", "labels")},
+            {name: spec.model_dump(mode="json") for name, spec in prepared.portfolio.specs.items()},
+            list(problem.frame.columns),
+            list(problem.roles.features),
+            [version(library) for library in _DECISIVE_LIBRARIES],
+        ]
+        text = problem.digest + json.dumps(settings, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
+
     @cached_property
     def budget(self) -> Budget:
         seconds = self.intake.recipe.budget or default_seconds(*self.intake.table.frame.shape)
@@ -45,7 +70,7 @@ class Launch(ExitStack):
 
     @cached_property
     def workers(self) -> Workers:
-        workers = Workers(self.workspace.folder("scratch"))
+        workers = Workers(self.enter_context(scratch_folder(self.workspace)))
         self.callback(workers.close)
         return workers
 

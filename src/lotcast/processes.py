@@ -1,14 +1,38 @@
 """Child processes that never outlive the command that started them."""
 
+import gc
 import os
+import subprocess
+import sys
 import threading
 import time
 
-import psutil
+_STOP_SECONDS = 20
+
+
+def python_module(module: str, *arguments: object) -> list[str]:
+    """The command that runs a module. No file in the user's folder can stand in for a library."""
+    return [sys.executable, "-P", "-m", module, *map(str, arguments)]
+
+
+def stop_process(process: "subprocess.Popen[bytes]") -> None:
+    process.terminate()
+    try:
+        process.wait(_STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def collect_rarely() -> None:
+    """Imports allocate a million objects that all live on, and each collection walks them."""
+    gc.set_threshold(100_000)
 
 
 def exit_with_parent(parent: int) -> None:
     """Call this in the child. It also covers a parent that was killed outright."""
+    import psutil
+
     direct_parent = os.getppid()
 
     def watch() -> None:

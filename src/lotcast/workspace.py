@@ -1,12 +1,18 @@
 """The one folder that holds Lotcast's state."""
 
+import errno
 import os
+import shutil
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock
 
 from lotcast.errors import UserError
+from lotcast.files import atomic
+
+_LEAST_FREE_BYTES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -20,6 +26,31 @@ class Workspace:
     @property
     def tracking_database(self) -> Path:
         return self.home / "mlflow.db"
+
+    @property
+    def outside_tracking_uri(self) -> str | None:
+        uri = os.environ.get("MLFLOW_TRACKING_URI") or None
+        file = uri and uri.startswith("sqlite:///") and Path(uri.removeprefix("sqlite:///"))
+        return None if file and file.resolve() == self.tracking_database else uri
+
+    @property
+    def prefect_home(self) -> Path:
+        return self.home / "prefect"
+
+    @property
+    def identity(self) -> str:
+        """It moves with the workspace, and tells its schedules from others on a shared server."""
+        path = self.home / "id"
+        with self.lock("id"):
+            if not path.exists():
+                with atomic(path) as partial:
+                    partial.write_text(uuid.uuid4().hex[:8])
+        return path.read_text().strip()
+
+    def require_space(self) -> None:
+        """On a full disk the servers would fail slowly, and with less to say."""
+        if shutil.disk_usage(self.folder()).free < _LEAST_FREE_BYTES:
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), str(self.home))
 
     def folder(self, *parts: str) -> Path:
         path = self.home.joinpath(*parts)

@@ -1,19 +1,25 @@
 """The command line. Each module in `commands` adds a command, and imports little until it runs."""
 
+import errno
+import gc
 import importlib
 import os
 import pkgutil
 import signal
 import sys
 import time
+import warnings
 from typing import Annotated
 
 import typer
 
 from lotcast.errors import UserError
+from lotcast.processes import collect_rarely
 
 #: `--budget` counts from here.
 STARTED = time.monotonic()
+#: What Typer exits with after Ctrl-C.
+_INTERRUPTED = 130
 
 app = typer.Typer(
     help="Predict product quality from process data, and keep the model current.",
@@ -42,13 +48,25 @@ def _options(
     from lotcast.workspace import Workspace
 
     if not os.environ.get("PREFECT_API_URL"):
-        os.environ["PREFECT_HOME"] = str(Workspace.current().home / "prefect")
+        os.environ["PREFECT_HOME"] = str(Workspace.current().prefect_home)
+        # Prefect warns if it is imported before the workspace exists.
+        warnings.filterwarnings("ignore", "Failed to create the Prefect home")
+
+
+def _describe(error: Exception) -> str:
+    is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+    if is_full or "database or disk is full" in str(error):
+        return "The disk is full. Free some space, as with `lotcast gc`, and run this again."
+    if isinstance(error, OSError):
+        return str(error)
+    return f"{type(error).__name__}: {error} LOTCAST_DEBUG=1 shows where."
 
 
 def main() -> None:
     from lotcast.cli import commands
     from lotcast.cli.output import fail
 
+    collect_rarely()
     for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
         importlib.import_module(module.name)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -59,7 +77,12 @@ def main() -> None:
     except Exception as error:
         if os.environ.get("LOTCAST_DEBUG"):
             raise
-        hint = "" if isinstance(error, OSError) else " LOTCAST_DEBUG=1 shows where."
-        fail(f"{type(error).__name__}: {error}{hint}", 1)
+        fail(_describe(error), 1)
+    except SystemExit as ending:
+        if ending.code == _INTERRUPTED:
+            fail("Interrupted. The same command resumes a training from its trials.", _INTERRUPTED)
+        raise
     finally:
         sys.stdout.flush()
+        # Python would walk every object on its way out, for a third of a second.
+        gc.freeze()

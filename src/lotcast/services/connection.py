@@ -4,48 +4,125 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
-from lotcast.services.ephemeral import ephemeral_server
+from lotcast.errors import UserError
+from lotcast.services.ephemeral import ephemeral_server, loading_server
+from lotcast.services.notice import running_up
 from lotcast.workspace import Workspace
 
+_ANSWER_SECONDS = 10
 
-def _is_inside_flow() -> bool:
+
+def is_inside_flow() -> bool:
     context = sys.modules.get("prefect.context")
     return context is not None and bool(
         context.FlowRunContext.get() or context.TaskRunContext.get()
     )
 
 
+def outside_url() -> str | None:
+    return os.environ.get("PREFECT_API_URL") or None
+
+
+def warm_up() -> None:
+    """Let the ephemeral server load while the input is checked, which leaves a core idle."""
+    workspace = Workspace.current()
+    if not (is_inside_flow() or outside_url() or _up_address(workspace)):
+        loading_server(workspace)
+
+
+def _up_address(workspace: Workspace) -> tuple[str, str | None] | None:
+    notice = running_up(workspace)
+    return (notice.prefect_api, notice.login) if notice and notice.prefect_api else None
+
+
 class PrefectConnection:
-    """Create it early, so that a server can start during other work. Run flows in `open`."""
+    """Create it early, so that a server can start during other work. Run flows in `open`.
+
+    The server is the first of: the calling flow's, PREFECT_API_URL, `lotcast up`, an ephemeral one.
+    """
 
     def __init__(self, workspace: Workspace) -> None:
-        is_given = os.environ.get("PREFECT_API_URL") or _is_inside_flow()
-        self._server = None if is_given else ephemeral_server(workspace)
-        if not _is_inside_flow():
-            os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        self._workspace = workspace
+        self._server = self._address = None
+        if is_inside_flow():
+            return
+        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        workspace.require_space()
+        if outside_url() is None:
+            self._address = _up_address(workspace)
+            if self._address is None:
+                self._server = ephemeral_server(workspace)
+                self._address = (f"{self._server.url}/api", self._server.login)
 
     @contextmanager
     def open(self) -> Iterator[None]:
-        if self._server is None:
+        if is_inside_flow():
             yield
             return
         from prefect import settings
         from prefect.events.worker import EventsWorker
         from prefect.logging.handlers import APILogWorker
 
-        self._server.wait_until_ready()
-        with settings.temporary_settings(
-            {
-                settings.PREFECT_HOME: self._server.home,
-                settings.PREFECT_API_URL: self._server.url,
-                settings.PREFECT_API_AUTH_STRING: self._server.auth,
+        chosen: dict[Any, Any] = {settings.PREFECT_API_URL: outside_url()}
+        if self._address is not None:
+            _bypass_proxies(self._address[0])
+            chosen = {
+                settings.PREFECT_HOME: self._workspace.prefect_home,
+                settings.PREFECT_API_URL: self._address[0],
+                settings.PREFECT_API_AUTH_STRING: self._address[1],
                 settings.PREFECT_API_KEY: None,
+                settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
             }
-        ):
+        # Three retries take about 15 s, where Prefect's five take over a minute.
+        patience: dict[Any, Any] = {settings.PREFECT_CLIENT_MAX_RETRIES: 3}
+        with settings.temporary_settings(chosen, set_defaults=patience):
+            if self._server is not None:
+                self._server.wait_until_ready()
+            elif self._address is None:
+                _check_outside_server()
             try:
                 yield
             finally:
                 # What is still queued must reach the server before it stops.
                 APILogWorker.drain_all()
                 EventsWorker.drain_all()
+
+
+def _bypass_proxies(url: str) -> None:
+    """A plant's proxy cannot reach this machine's loopback, and must not see the password."""
+    from urllib.parse import urlsplit
+
+    host = str(urlsplit(url).hostname)
+    listed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if listed != "*" and host not in listed.split(","):
+        os.environ["no_proxy"] = f"{listed},{host}".lstrip(",")
+
+
+def _check_outside_server() -> None:
+    import httpx
+    from prefect import get_client, settings
+
+    from lotcast.tables import describe_source
+
+    server = f"the Prefect server at {describe_source(str(outside_url()))}"
+    at_once: dict[Any, Any] = {
+        settings.PREFECT_CLIENT_MAX_RETRIES: 0,
+        settings.PREFECT_API_REQUEST_TIMEOUT: _ANSWER_SECONDS,
+        settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
+    }
+    try:
+        with settings.temporary_settings(at_once), get_client(sync_client=True) as client:
+            client.read_flows(limit=1)
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol):
+        raise UserError("PREFECT_API_URL must look like http://host:4200/api.") from None
+    except (httpx.TransportError, httpx.HTTPStatusError) as error:
+        if isinstance(error, httpx.HTTPStatusError) and not error.response.is_server_error:
+            raise UserError(
+                f"Refused by {server} with status {error.response.status_code}. Check that "
+                "PREFECT_API_URL ends in /api, and the password in PREFECT_API_AUTH_STRING."
+            ) from None
+        raise ConnectionError(
+            f"Cannot reach {server}. Start it, or unset PREFECT_API_URL to use the workspace."
+        ) from None

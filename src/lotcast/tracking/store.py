@@ -1,19 +1,28 @@
 """Open the tracking store: the workspace's SQLite file, or MLFLOW_TRACKING_URI."""
 
+import atexit
 import logging
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from mlflow import MlflowClient
+from mlflow.entities import Run, ViewType
+from mlflow.exceptions import MlflowException
 
+from lotcast.blank_databases import copy_blank, keep_blank
 from lotcast.files import atomic
+from lotcast.tracking.outside import check_reachable
+from lotcast.tracking.relocation import relocate
 from lotcast.workspace import Workspace
 
 
 def outside_uri() -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or None
+    return Workspace.current().outside_tracking_uri
 
 
 def has_store() -> bool:
@@ -26,18 +35,46 @@ def client() -> MlflowClient:
 
 @cache
 def _open(uri: str | None, workspace: Workspace) -> MlflowClient:
+    # What they would log comes back as an exception too.
     for name in ("mlflow", "alembic"):
-        logging.getLogger(name).setLevel(logging.ERROR)
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
-    if uri is not None:
+    # About 12 s for a server that goes away, where MLflow's seven retries take four minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+    if uri is None:
+        uri = prepare_store(workspace)
+        atexit.register(_fold_in_log, workspace.tracking_database)
+        return MlflowClient(uri, uri)
+    check_reachable(uri)
+    if uri.startswith(("http", "databricks")):
         return MlflowClient(uri)
-    uri = f"sqlite:///{workspace.tracking_database}"
+    with workspace.lock("mlflow-create"):
+        return MlflowClient(uri)
+
+
+def prepare_store(workspace: Workspace) -> str:
+    """Create the workspace's store, or point a moved one at its new place. Returns its URI."""
+    database, artifacts = workspace.tracking_database, workspace.folder("artifacts")
     # MLflow takes no lock of its own to create a store.
     with workspace.lock("mlflow-create"):
-        if not workspace.tracking_database.exists():
-            _create(workspace.tracking_database, workspace.folder("artifacts"))
-    return MlflowClient(uri, uri)
+        if not database.exists() and not copy_blank("mlflow", database):
+            _create(database, artifacts)
+            keep_blank("mlflow", database)
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            # With a write-ahead log a commit waits for the disk once, and never for a reader.
+            connection.execute("PRAGMA journal_mode = WAL")
+            relocate(connection, artifacts.as_uri())
+    return f"sqlite:///{database}"
+
+
+def _fold_in_log(database: Path) -> None:
+    """Leave everything in the one file, for whoever copies only that."""
+    with (
+        suppress(sqlite3.Error),
+        closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True)) as store,
+    ):
+        store.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _create(database: Path, artifacts: Path) -> None:
@@ -58,13 +95,26 @@ def _create(database: Path, artifacts: Path) -> None:
 
 def experiment_id(name: str) -> str:
     """The experiment of the model called `name`, created or restored if need be."""
-    workspace = Workspace.current()
-    with workspace.lock("mlflow-create-experiment"):
-        experiment = client().get_experiment_by_name(name)
-        if experiment is None:
-            is_served = (outside_uri() or "").startswith(("http", "databricks"))
-            location = None if is_served else workspace.folder("artifacts", name).as_uri()
+    experiment = client().get_experiment_by_name(name)
+    if experiment is None:
+        is_served = (outside_uri() or "").startswith(("http", "databricks"))
+        location = None if is_served else Workspace.current().folder("artifacts", name).as_uri()
+        try:
             return client().create_experiment(name, location)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+            return experiment_id(name)
     if experiment.lifecycle_stage == "deleted":
         client().restore_experiment(experiment.experiment_id)
     return str(experiment.experiment_id)
+
+
+def find_runs(experiment: str, query: str, view: int = ViewType.ACTIVE_ONLY) -> Iterator[Run]:
+    """Every match, newest first."""
+    token = None
+    while True:
+        page = client().search_runs([experiment], query, view, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return

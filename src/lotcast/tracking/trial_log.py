@@ -1,6 +1,6 @@
 """A child run per learner and per trial, written in the background while fits go on."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 
 from lotcast.tracking.run import Run
 from lotcast.training.assembly import loss_name, shown_loss
@@ -16,10 +16,18 @@ class TrialLog:
         self._parent = parent
         self._learners: dict[str, tuple[Run, list[tuple[Search, Trial]]]] = {}
         self._thread = ThreadPoolExecutor(1)
-        self._writes: list[Future[None]] = []
+        self._failure: Exception | None = None
 
     def add(self, search: Search, trial: Trial) -> None:
-        self._writes.append(self._thread.submit(self._write, search, trial))
+        self._thread.submit(self._write_unless_failed, search, trial)
+
+    def _write_unless_failed(self, search: Search, trial: Trial) -> None:
+        # Each further write to a server that has gone would wait out its own retries.
+        if self._failure is None:
+            try:
+                self._write(search, trial)
+            except Exception as error:
+                self._failure = error
 
     def _write(self, search: Search, trial: Trial) -> None:
         learner, loss = trial.config.learner, loss_name(search)
@@ -45,16 +53,18 @@ class TrialLog:
         )
         run.end(_STATUS[trial.state], trial.ended)
 
-    def close(self, status: str = "FINISHED") -> None:
+    def abandon(self) -> None:
+        self._thread.shutdown(cancel_futures=True)
+
+    def close(self) -> None:
         """Wait for the writes, and end each learner's run with its best trial."""
-        self._thread.shutdown(cancel_futures=status != "FINISHED")
+        self._thread.shutdown()
+        if self._failure is not None:
+            raise self._failure
         for run, trials in self._learners.values():
             search, best = min(trials, key=lambda pair: (pair[1].loss is None, pair[1].loss))
             metrics: dict[str, float] = {"trials": len(trials)}
             if best.loss is not None:
                 metrics[f"validation_{loss_name(search)}"] = shown_loss(search, best.loss)
             run.log(best.config.params, metrics, tags={"best_trial": best.label})
-            run.end("FAILED" if all(trial.error for _, trial in trials) else status)
-        for write in self._writes:
-            if not write.cancelled():
-                write.result()
+            run.end("FAILED" if all(trial.error for _, trial in trials) else "FINISHED")

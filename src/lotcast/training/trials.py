@@ -1,6 +1,7 @@
 """A finished trial, and the journal that lets an interrupted search resume."""
 
 import shutil
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,8 +49,14 @@ class Journal:
     folder: Path
 
     def read(self, search: str) -> list[Trial]:
-        paths = sorted((self.folder / search).glob("[0-9]*"))
-        return [storage.read(path / "trial") for path in paths]
+        trials = []
+        for path in sorted((self.folder / search).glob("[0-9]*")):
+            try:
+                trials.append(storage.read(path / "trial"))
+            except (FileNotFoundError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
+                # A power cut can tear what was written last. That trial runs again.
+                shutil.rmtree(path)
+        return trials
 
     def add(self, search: str, trial: Trial) -> None:
         with atomic(self.folder / search / f"{trial.number:06}") as scratch:

@@ -1,0 +1,32 @@
+"""The batch prediction flow."""
+
+from pathlib import Path
+from typing import Any
+
+from prefect import flow, get_run_logger
+
+from lotcast.batch import Written, predict_to_file
+from lotcast.loading import load
+from lotcast.settings import check
+from lotcast.tables import ReadOptions
+from lotcast.tasks import stage
+
+
+@flow(name="lotcast-predict", persist_result=False)
+def predict_flow(
+    model: str,
+    data: str,
+    output: str,
+    per_lot: bool = False,
+    lot: str | None = None,
+    reading: dict[str, Any] | None = None,
+) -> Written:
+    """Write a prediction for every row, or for every lot. `reading` holds the reading keys."""
+    options = check(ReadOptions, reading or {}, "`reading`")
+    loaded = stage(load, name="load_model")(model)
+    written: Written = stage(predict_to_file)(
+        loaded, data, Path(output), options, per_lot=per_lot, lot=lot
+    )
+    for note in written.notes:
+        get_run_logger().warning(note)
+    return written

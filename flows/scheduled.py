@@ -1,0 +1,123 @@
+"""The flows that schedules run. Their parameters are the form in Prefect's UI."""
+
+from datetime import datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from prefect import Flow, flow
+from prefect.states import Completed, State
+
+from lotcast.launch import Launch
+from lotcast.moves import follow_move
+from lotcast.recipe import load_recipe
+from lotcast.services.jobs import model_name
+from lotcast.tasks.unattended import RETRY_SECONDS, attempt, turn_of, unchanged_version
+
+Options = dict[str, Any] | None
+
+
+@flow(name="lotcast-scheduled-training", persist_result=False)
+def scheduled_training(
+    recipe: str,
+    data: str | None = None,
+    budget: float | None = None,
+    force: bool = False,
+    settings: Options = None,
+    retry_seconds: float = RETRY_SECONDS,
+    workspace: str | None = None,
+) -> State[Any]:
+    """Retrain a model, unless its data and recipe are unchanged.
+
+    Args:
+        recipe: The recipe's file, which is read anew for each run.
+        data: Other data than the recipe's.
+        budget: Another budget than the recipe's, in seconds.
+        force: Train even if nothing has changed.
+        settings: Further recipe keys.
+        retry_seconds: The wait before the first retry of a passing fault.
+        workspace: Where the workspace was when the schedule was made.
+    """
+    paths = follow_move(workspace, {"recipe": recipe, "data": data})
+
+    def train() -> State[Any]:
+        from lotcast.flows.train import train_flow
+
+        flags = {"data": paths["data"], "budget": budget} | (settings or {})
+        with Launch(load_recipe(paths["recipe"], **flags), quiet=True) as launch:
+            problem = launch.intake.problem
+            with turn_of(problem.name) as waited:
+                launch.leave_out(waited)
+                if not force and (version := unchanged_version(launch)):
+                    since = f"The data and the recipe are unchanged since version {version}."
+                    return Completed(name="Skipped", message=since)
+                with launch.handed_over():
+                    result = train_flow(settings=problem.resolved_recipe)
+        verdict = "is the champion" if result.promoted else "is not promoted"
+        return Completed(message=f"Version {result.version} {verdict}. {result.reason}")
+
+    return attempt(train, retry_seconds)
+
+
+@flow(name="lotcast-scheduled-prediction", persist_result=False)
+def scheduled_prediction(
+    model: str,
+    data: str,
+    output: str,
+    per_lot: bool = False,
+    lot: str | None = None,
+    reading: Options = None,
+    retry_seconds: float = RETRY_SECONDS,
+    workspace: str | None = None,
+    timezone: str | None = None,
+) -> State[Any]:
+    """Predict a table into a file.
+
+    Args:
+        output: The file to write. {date} and {time} stand for the start of the run.
+        timezone: The time zone of {date} and {time}.
+    """
+    paths = follow_move(workspace, {"model": model, "data": data}, {"output": output})
+    now = datetime.now(ZoneInfo(timezone) if timezone else None)
+    file = paths["output"].replace("{date}", f"{now:%Y-%m-%d}").replace("{time}", f"{now:%H%M%S}")
+
+    def predict() -> State[Any]:
+        from lotcast.flows.predict import predict_flow
+
+        with turn_of(model_name(model)):
+            written = predict_flow(paths["model"], paths["data"], file, per_lot, lot, reading)
+        return Completed(message=f"Wrote {written.rows:,} rows to {written.output}.")
+
+    return attempt(predict, retry_seconds)
+
+
+@flow(name="lotcast-scheduled-monitoring", persist_result=False)
+def scheduled_monitoring(
+    model: str,
+    data: str,
+    retrain: str | None = None,
+    reading: Options = None,
+    retry_seconds: float = RETRY_SECONDS,
+    workspace: str | None = None,
+) -> State[Any]:
+    """Compare new rows with a model's training data.
+
+    Args:
+        retrain: The recipe to train from when there is an alarm.
+    """
+    paths = follow_move(workspace, {"model": model, "data": data, "retrain": retrain})
+
+    def monitor() -> State[Any]:
+        from lotcast.flows.monitor import monitor_flow
+
+        with turn_of(model_name(model)):
+            monitor_flow(paths["model"], paths["data"], paths["retrain"], reading)
+        return Completed()
+
+    return attempt(monitor, retry_seconds)
+
+
+JOBS: dict[str, Flow[..., Any]] = {
+    "training": scheduled_training,
+    "prediction": scheduled_prediction,
+    "monitoring": scheduled_monitoring,
+}

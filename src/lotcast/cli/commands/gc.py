@@ -1,0 +1,29 @@
+from typing import Annotated
+
+from typer import Option
+
+from lotcast.cli import app
+from lotcast.cli.options import AsJson
+from lotcast.cli.output import finish
+
+
+@app.command()
+def gc(
+    older_than: Annotated[
+        int, Option(metavar="DAYS", min=0, max=36_500, help="Keep what is newer than this.")
+    ] = 30,
+    dry_run: Annotated[bool, Option("--dry-run", help="Count, but remove nothing.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Free old trial data. Registered versions are never touched."""
+    from lotcast.tracking.cleanup import Cleanup
+    from lotcast.workspace import Workspace
+
+    freed = Cleanup(Workspace.current(), older_than, dry_run).run()
+    finish(
+        as_json,
+        vars(freed) | {"dry_run": dry_run},
+        f"{'Would remove' if dry_run else 'Removed'} {freed.trial_runs:,} trial runs, the saved "
+        f"trials of {freed.journals:,} interrupted trainings and {freed.unregistered_models:,} "
+        f"unregistered models: {freed.bytes / 1e6:,.1f} MB.",
+    )

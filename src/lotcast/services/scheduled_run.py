@@ -1,0 +1,23 @@
+"""The process of one scheduled run: `python -m lotcast.services.scheduled_run JOB RUN PARENT`."""
+
+import signal
+import sys
+from uuid import UUID
+
+from lotcast.processes import collect_rarely, exit_with_parent
+
+
+def _run(job: str, flow_run: UUID, parent: int) -> None:
+    exit_with_parent(parent)
+    collect_rarely()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    from prefect.flow_engine import load_flow_run, run_flow
+
+    from lotcast.flows.scheduled import JOBS
+
+    # Never the deployment's own entry point: whoever can edit that could run any code here.
+    run_flow(JOBS[job], flow_run=load_flow_run(flow_run), return_type="state")
+
+
+if __name__ == "__main__":
+    _run(sys.argv[1], UUID(sys.argv[2]), int(sys.argv[3]))
