@@ -1,0 +1,29 @@
+"""The monitoring flow."""
+
+from dataclasses import replace
+from typing import Any
+
+from prefect import flow
+
+from lotcast.loading import load
+from lotcast.monitoring.result import MonitorResult
+from lotcast.monitoring.retraining import retraining_recipe
+from lotcast.settings import check
+from lotcast.tables import ReadOptions
+from lotcast.tasks.monitor import compare, record
+
+
+@flow(name="lotcast-monitor", persist_result=False)
+def monitor_flow(
+    model: str, data: str, retrain: str | None = None, reading: dict[str, Any] | None = None
+) -> MonitorResult:
+    """Check new rows for drift and loss. If they are flagged, train with the recipe `retrain`."""
+    loaded = load(model)
+    recipe = None if retrain is None else retraining_recipe(retrain, loaded)
+    verdict = compare(loaded, data, check(ReadOptions, reading or {}, "`reading`"))
+    result = record(loaded, data, verdict)
+    if recipe is None or not verdict.flagged:
+        return result
+    from lotcast.flows.train import train_flow
+
+    return replace(result, retrained=train_flow(recipe=retrain, name=recipe.name))

@@ -1,0 +1,1 @@
+"""Compare new rows with those that a model was trained on."""
