@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lotcast.arrays import Array
+from lotcast.arrays import Array, Rows
 from lotcast.metrics import Predictions
 from lotcast.storage import stored
 
@@ -18,3 +18,8 @@ class HeldOut:
     predictions: Predictions
     #: What ignoring every feature would have predicted.
     baseline: Predictions
+
+    def take(self, rows: Rows) -> "HeldOut":
+        return HeldOut(
+            self.keys[rows], self.units[rows], self.predictions.take(rows), self.baseline.take(rows)
+        )

@@ -9,6 +9,7 @@ from lotcast.metrics import Metric, Predictions, Weighted
 
 _MOST_UNITS = 2_000
 _DRAWS = 300
+_MOST_COMPARED_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -53,3 +54,20 @@ def advantage(metric: Metric, ours: Predictions, theirs: Predictions, units: Arr
     first, second = metric.prepare(ours), metric.prepare(theirs)
     sign = 1 if metric.higher_is_better else -1
     return bootstrap(lambda weights: sign * (first(weights) - second(weights)), units)
+
+
+def relative_advantage(
+    metric: Metric, ours: Predictions, theirs: Predictions, units: Array
+) -> Estimate:
+    """How much better `ours` is on the same rows, as a share of the larger score."""
+    if len(units) > _MOST_COMPARED_ROWS:
+        rows = np.random.default_rng(0).choice(len(units), _MOST_COMPARED_ROWS, replace=False)
+        ours, theirs, units = ours.take(rows), theirs.take(rows), units[rows]
+    first, second = metric.prepare(ours), metric.prepare(theirs)
+    sign = 1 if metric.higher_is_better else -1
+
+    def share(weights: Array) -> float:
+        mine, other = first(weights), second(weights)
+        return sign * (mine - other) / (max(abs(mine), abs(other)) or 1)
+
+    return bootstrap(share, units)

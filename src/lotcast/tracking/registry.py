@@ -1,5 +1,6 @@
 """Register versions, and find them again by name, alias or number."""
 
+import hashlib
 import json
 import re
 import tempfile
@@ -10,19 +11,20 @@ from pathlib import Path
 
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
-from mlflow.utils.file_utils import local_file_uri_to_path
-from mlflow.utils.uri import is_local_uri
 
 from lotcast.errors import UserError, listing, suggestion
 from lotcast.model import Identity, Model
 from lotcast.model_folder import IDENTITY, INSIDE_MLFLOW, load_model
-from lotcast.tracking.run import Run
+from lotcast.tracking.run import Run, local_folder
 from lotcast.tracking.store import client, has_store
 from lotcast.workspace import Workspace
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"
+#: Versions that agree in these tags are the same model, but for chance.
+ORIGIN_TAGS = ("data_digest", "recipe_digest")
 _ARTIFACT = "model"
+_INCIDENTAL_KEYS = ("data", "labels", "seed", "budget", "approval", "floors")
 
 
 def register(model: Model, name: str, run: Run) -> Identity:
@@ -46,6 +48,7 @@ def register(model: Model, name: str, run: Run) -> Identity:
         "rows": model.card.rows,
         "split": model.card.split,
         "data_digest": model.card.data_digest,
+        "recipe_digest": _recipe_digest(model),
     }
     source = f"{client().get_run(run.id).info.artifact_uri}/{_ARTIFACT}"
     with Workspace.current().lock("mlflow-create-version"):
@@ -55,6 +58,11 @@ def register(model: Model, name: str, run: Run) -> Identity:
     with run.artifacts(f"{_ARTIFACT}/{INSIDE_MLFLOW.as_posix()}") as folder:
         (folder / IDENTITY).write_text(json.dumps(asdict(model.identity)))
     return model.identity
+
+
+def _recipe_digest(model: Model) -> str:
+    recipe = {key: value for key, value in model.card.recipe.items() if key not in _INCIDENTAL_KEYS}
+    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:32]
 
 
 def registered_model(name: str) -> RegisteredModel:
@@ -111,8 +119,11 @@ def _no_alias(name: str, alias: str, known: dict[str, int]) -> UserError:
     if alias != CHAMPION:
         hint = suggestion(alias, known) if known else f"Use a version: {name}/{newest.version}."
         return UserError(f"{name!r} has no alias {alias!r}. {hint}")
+    finding = (
+        newest.tags.get("gate_reason") if newest.tags.get("gate_decision") != "promoted" else ""
+    )
     return UserError(
-        f"{name!r} has no champion. {newest.tags.get('gate_reason', '')} Train again, use a "
+        f"{name!r} has no champion. {finding or 'No version has the alias.'} Train again, use a "
         f"version as {name}/{newest.version}, or run "
         f"`lotcast promote {name} --version {newest.version} --force`."
     )
@@ -121,9 +132,8 @@ def _no_alias(name: str, alias: str, known: dict[str, int]) -> UserError:
 @contextmanager
 def run_folder(run_id: str, path: str) -> Iterator[Path]:
     """A run's artifact folder on this machine, downloaded if it lies elsewhere."""
-    uri = client().get_run(run_id).info.artifact_uri
-    if is_local_uri(uri, is_tracking_or_registry_uri=False):
-        yield Path(local_file_uri_to_path(uri), path)
+    if (folder := local_folder(client().get_run(run_id).info.artifact_uri)) is not None:
+        yield folder / path
     else:
         with tempfile.TemporaryDirectory() as scratch:
             yield Path(client().download_artifacts(run_id, path, scratch))

@@ -10,6 +10,7 @@ from lotcast.cli.output import columns, finish
 def runs(name: Name, as_json: AsJson = False) -> None:
     """List a model's versions and their scores."""
     from lotcast.tracking import registry
+    from lotcast.tracking.champions import REJECTED
 
     aliases = registry.aliases(name)
     versions = []
@@ -26,7 +27,11 @@ def runs(name: Name, as_json: AsJson = False) -> None:
                 "metric": tags.get("metric"),
                 "split": tags.get("split"),
                 **{key: json.loads(tags.get(key, "null")) for key in figures},
+                "decision": tags.get(REJECTED) or tags.get("gate_decision"),
                 "reason": tags.get("gate_reason"),
+                "compared_with": json.loads(tags.get("gate_champion", "null")),
+                "compared_score": json.loads(tags.get("gate_score", "null")),
+                "champion_score": json.loads(tags.get("gate_champion_score", "null")),
             }
         )
     header = ("version", "alias", "created", "rows", "metric", "score", "95% interval", "baseline")
@@ -38,7 +43,11 @@ def runs(name: Name, as_json: AsJson = False) -> None:
             *(entry[key] for key in ("rows", "metric", "score")),
             " to ".join(f"{bound:.4g}" for bound in entry["score_interval"] or []),
             entry["baseline_score"],
+            entry["decision"],
         )
         for entry in versions
     ]
-    finish(as_json, {"name": name, "versions": versions}, columns(header, rows))
+    lines = [columns((*header, "gate"), rows)]
+    if versions and versions[-1]["reason"]:
+        lines += ["", f"Version {versions[-1]['version']}: {versions[-1]['reason']}"]
+    finish(as_json, {"name": name, "versions": versions}, *lines)

@@ -1,0 +1,90 @@
+"""Two versions' predictions for the same rows, and how far apart they are."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lotcast.arrays import Array, Rows
+from lotcast.held_out import HeldOut
+from lotcast.metrics import Metric, Predictions
+from lotcast.storage import stored
+from lotcast.uncertainty import Estimate, relative_advantage
+
+FEWEST_ROWS = 20
+FEWEST_UNITS = 5
+#: Rows outside the commonest class: without them, never predicting a failure looks best.
+FEWEST_RARE_ROWS = 5
+#: Versions that agree on every row at hand may still differ on about this many.
+_UNSEEN_DIFFERENCES = 2
+
+
+@stored("pair")
+@dataclass(frozen=True)
+class Pair:
+    challenger: Predictions
+    champion: Predictions
+    baseline: Predictions
+    #: What the test resamples: lots, stretches of time or rows.
+    units: Array
+
+    def __len__(self) -> int:
+        return len(self.units)
+
+    @classmethod
+    def none_of(cls, held_out: HeldOut) -> "Pair":
+        nothing = held_out.take(np.empty(0, np.intp))
+        return cls(nothing.predictions, nothing.predictions, nothing.baseline, nothing.units)
+
+    def take(self, rows: Rows) -> "Pair":
+        sides = (self.challenger, self.champion, self.baseline)
+        challenger, champion, baseline = (side.take(rows) for side in sides)
+        return Pair(challenger, champion, baseline, self.units[rows])
+
+    def joined(self, other: "Pair") -> "Pair":
+        return Pair(
+            Predictions.join([self.challenger, other.challenger]),
+            Predictions.join([self.champion, other.champion]),
+            Predictions.join([self.baseline, other.baseline]),
+            np.concatenate([self.units, other.units]),
+        )
+
+    @property
+    def is_enough(self) -> bool:
+        if len(self) < FEWEST_ROWS or len(np.unique(self.units)) < FEWEST_UNITS:
+            return False
+        if self.challenger.scores.shape[1] == 1:
+            return True
+        return bool(len(self) - np.bincount(self.challenger.truth).max() >= FEWEST_RARE_ROWS)
+
+    def gain(self, metric: Metric) -> Estimate:
+        """The share by which the challenger is better than the champion."""
+        gain = relative_advantage(metric, self.challenger, self.champion, self.units)
+        error = float(np.hypot(gain.standard_error, _UNSEEN_DIFFERENCES / len(self)))
+        return replace(gain, standard_error=error)
+
+    def skill(self, metric: Metric) -> Estimate:
+        """The share by which the challenger is better than the naive baseline."""
+        return relative_advantage(metric, self.challenger, self.baseline, self.units)
+
+
+@stored("comparison")
+@dataclass(frozen=True)
+class Comparison:
+    """Everything that a challenger and a champion can be scored on without having seen it."""
+
+    #: Rows that both held out.
+    shared: Pair
+    #: Rows that the challenger held out, and that came after the champion.
+    fresh: Pair
+    #: Whether the challenger learnt from rows or corrected labels that the champion lacks.
+    newer: bool = False
+    #: Why rows were left out, or why none can be compared.
+    caveat: str | None = None
+
+    @classmethod
+    def impossible(cls, held_out: HeldOut, why: str) -> "Comparison":
+        return cls(Pair.none_of(held_out), Pair.none_of(held_out), caveat=why)
+
+    @property
+    def pooled(self) -> Pair:
+        return self.shared.joined(self.fresh)
