@@ -14,6 +14,7 @@ from lotcast.card import Card
 from lotcast.ensemble import Ensemble, choose
 from lotcast.errors import UserError
 from lotcast.intervals import Noise
+from lotcast.monitoring.reference import Reference
 from lotcast.preprocessing import Preprocessor
 from lotcast.reasons.explain import REFERENCES, Explainer
 from lotcast.reasons.findings import Findings
@@ -46,6 +47,8 @@ class Model:
     findings: Findings
     #: For regression.
     noise: Noise | None
+    #: What `lotcast monitor` compares new rows with.
+    reference: Reference = field(kw_only=True)
     identity: Identity | None = field(default=None, init=False)
 
     def __repr__(self) -> str:

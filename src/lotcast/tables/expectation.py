@@ -45,7 +45,8 @@ class Expectation:
         for tally in self._tallies.values():
             tally.require()
         notes = cell_notes(self._tallies.values(), self.conventions, empty_rows)
-        yield Table(frame, [*self.request.notes, *notes], self.conventions.settled())
+        flaws = [t.strays(self.expected[name]) for name, t in self._tallies.items() if t.unread]
+        yield Table(frame, [*self.request.notes, *notes], self.conventions.settled(), flaws=flaws)
 
     def _convert(self, part: Part) -> pd.DataFrame:
         names: list[str] = part.cells.column_names

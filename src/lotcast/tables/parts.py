@@ -23,6 +23,8 @@ class Table:
     notes: list[str]
     conventions: ReadOptions
     target: str | None = None
+    # With `expected`: a clause per column on the cells that were unreadable, and so are missing.
+    flaws: list[str] = field(default_factory=list)
 
 
 @dataclass

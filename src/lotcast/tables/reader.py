@@ -135,7 +135,7 @@ def _whole(reading: Expectation, batches: Iterator[Table]) -> Table:
             classes=match_column(target, reading.verbatim) is not None,
         )
     notes = list(dict.fromkeys([*reading.request.notes, *tables[-1].notes]))
-    return Table(frame, notes, reading.conventions.settled(), target)
+    return Table(frame, notes, reading.conventions.settled(), target, tables[-1].flaws)
 
 
 def _name(source: Source | bytes) -> str:

@@ -9,6 +9,7 @@ from lotcast.card import Card
 from lotcast.ensemble import Ensemble
 from lotcast.intervals import Noise
 from lotcast.model import Model
+from lotcast.monitoring.fitting import fit_reference
 from lotcast.reasons.findings import Findings
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.search import Search
@@ -65,5 +66,12 @@ def assemble(
     )
     noise = None if problem.target.classes else Noise.of(predictions.truth - predictions.chosen)
     return Model(
-        problem.target, problem.roles, prepared.preprocessor, ensemble, card, findings, noise
+        problem.target,
+        problem.roles,
+        prepared.preprocessor,
+        ensemble,
+        card,
+        findings,
+        noise,
+        reference=fit_reference(prepared, evaluation),
     )

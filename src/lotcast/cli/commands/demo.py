@@ -7,6 +7,9 @@ from lotcast.cli.output import finish, note
 @app.command()
 def demo(budget: Budget = 30, as_json: AsJson = False) -> None:
     """Train on a simulated production line, and predict new lots."""
+    from lotcast.services.connection import warm_up
+
+    warm_up()
     from lotcast.api import run_training
     from lotcast.batch import predict_to_file
     from lotcast.launch import Launch

@@ -58,6 +58,9 @@ def train(
     flags = {key: value for key, value in locals().items() if value != []}
     for key in ("recipe", "as_json", "reading"):
         del flags[key]
+    from lotcast.services.connection import warm_up
+
+    warm_up()
     from lotcast.api import run_training
     from lotcast.launch import Launch
     from lotcast.recipe import load_recipe
