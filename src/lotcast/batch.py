@@ -1,5 +1,6 @@
 """Predict from a table of any size into a file."""
 
+import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,26 +8,68 @@ from pathlib import Path
 import pandas as pd
 
 from lotcast.model import Model
-from lotcast.tables import ReadOptions, Source, write_table
+from lotcast.tables import ReadOptions, Source, Table, write_table
 
 
 @dataclass(frozen=True)
 class Written:
     output: str
+    #: In the output: parts, or lots.
     rows: int
     model_version: int | None
     notes: list[str]
 
 
-def predict_to_file(model: Model, source: Source, output: Path, options: ReadOptions) -> Written:
+def predict_to_file(
+    model: Model,
+    source: Source,
+    output: Path,
+    options: ReadOptions,
+    *,
+    per_lot: bool = False,
+    lot: str | None = None,
+) -> Written:
+    """Naming a `lot` column implies `per_lot`."""
     notes: dict[str, None] = {}
 
-    def predictions() -> Iterator[pd.DataFrame]:
-        for table in model.batches(source, options):
+    def frames(*also: str | None) -> Iterator[pd.DataFrame]:
+        for table in _with_progress(model.batches(source, options, *also)):
             notes.update(dict.fromkeys(table.notes))
-            yield model.predict_frame(table.frame)
+            yield table.frame
 
-    rows = write_table(predictions(), output, inputs=[source])
+    # A generator, so that the writer refuses a bad path before any row is read.
+    def lots() -> Iterator[pd.DataFrame]:
+        from lotcast.lots.rates import LotTally
+
+        tally = LotTally(model, lot)
+        for frame in frames(lot or model.lot_rates.lot):
+            tally.add(frame)
+        notes.update(dict.fromkeys(tally.notes))
+        yield tally.table()
+
+    predictions = lots() if per_lot or lot else map(model.predict_frame, frames())
+    rows = write_table(predictions, output, inputs=[source])
     return Written(
         str(output), rows, model.identity.version if model.identity else None, list(notes)
     )
+
+
+def _with_progress(tables: Iterator[Table]) -> Iterator[Table]:
+    """On a terminal, a source of several batches gets a bar."""
+    if not sys.stderr.isatty():
+        yield from tables
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("Predicting", total=1)
+    try:
+        for table in tables:
+            if table.progress < 1:
+                bar.start()
+            yield table
+            bar.update(task, completed=table.progress)
+    finally:
+        if bar.live.is_started:
+            bar.stop()

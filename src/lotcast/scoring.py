@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lotcast.acceptance import Costs
 from lotcast.arrays import Array
 from lotcast.card import Score
+from lotcast.costs import cost_scores
 from lotcast.ensemble import choose
 from lotcast.errors import UserError
 from lotcast.metrics import METRICS, Predictions, all_scores
@@ -70,15 +72,21 @@ def naive_predictions(target: Target, metric: str, known: Array, truth: Array) -
 
 
 def summarise(
-    target: Target, name: str, predictions: Predictions, baseline: Predictions, units: Array
+    target: Target,
+    name: str,
+    predictions: Predictions,
+    baseline: Predictions,
+    units: Array,
+    costs: Costs | None = None,
 ) -> Score:
     metric = METRICS[name]
+    mistakes = cost_scores(costs, target, predictions) if costs else {}
     return Score(
         metric=name,
         value=metric(predictions),
         interval=list(score_interval(metric, predictions, units)),
         baseline=metric(baseline),
-        others=all_scores(predictions, target.ordered),
+        others=all_scores(predictions, target.ordered) | mistakes,
         rows=len(units),
     )
 

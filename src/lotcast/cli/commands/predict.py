@@ -1,19 +1,36 @@
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Data, ModelRef, Out, read_options, reads_tables
+from lotcast.cli.options import AsJson, Data, Lot, ModelRef, Out, read_options, reads_tables
 from lotcast.cli.output import finish, note
 
 
 @app.command()
 @reads_tables
 def predict(
-    model: ModelRef, data: Data, *, output: Out, as_json: AsJson = False, reading: dict[str, Any]
+    model: ModelRef,
+    data: Data,
+    *,
+    output: Out,
+    per_lot: Annotated[
+        bool, Option("--per-lot", help="Write one row per lot. --lot implies it.")
+    ] = False,
+    lot: Lot = None,
+    as_json: AsJson = False,
+    reading: dict[str, Any],
 ) -> None:
-    """Write a prediction for every row."""
+    """Write a prediction for every row, or rates for every lot."""
+    from lotcast.tables import check_output, table_format
+
+    options = read_options(reading)
+    check_output(output, [data])
+    table_format(output)
     from lotcast.batch import predict_to_file
     from lotcast.loading import load
 
-    written = predict_to_file(load(model), data, output, read_options(reading))
+    written = predict_to_file(load(model), data, output, options, per_lot=per_lot, lot=lot)
     note(*written.notes)
-    finish(as_json, vars(written), f"Wrote {written.rows:,} rows to {output}.")
+    what = "lots" if per_lot or lot else "rows"
+    finish(as_json, vars(written), f"Wrote {written.rows:,} {what} to {output}.")

@@ -1,0 +1,65 @@
+"""Fit a regression model's noise: conformal limits, and where its parts leave the spec."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from lotcast.acceptance import Spec
+from lotcast.arrays import Array
+from lotcast.intervals import Noise
+from lotcast.training.error_scale import fit_scale
+from lotcast.training.residuals import Residuals
+
+_HALVINGS = 24
+
+
+def fit_noise(residuals: Residuals, units: Array, spec: Spec | None) -> tuple[Noise, Array]:
+    """The noise, and the scale of each residual from a fit that did not see it."""
+    errors = residuals.truth - residuals.scores[:, 0]
+    scale, scales = fit_scale(residuals, errors, units)
+    draws = _without_optimism(errors / scales, residuals.is_held_out)
+    noise = Noise.of(draws, scale, round(len(residuals) / residuals.repeats))
+    if spec is None:
+        return noise, scales
+    cuts = [
+        _cut(noise, residuals, scales, limit, side)
+        for limit, side in zip(spec.limits, (-1, 1), strict=True)
+    ]
+    return replace(noise, cuts=np.array([min(cuts), max(cuts)])), scales
+
+
+def _without_optimism(draws: Array, is_held_out: Array) -> Array:
+    """Tuning saw the validation rows, so their errors grow if the held-out ones are larger."""
+    honest, tuned = np.abs(draws[is_held_out]), np.abs(draws[~is_held_out])
+    if not (len(honest) and tuned.any()):
+        return draws
+    at_least = honest.mean() - honest.std() / np.sqrt(len(honest))
+    return np.where(is_held_out, draws, draws * max(at_least / tuned.mean(), 1))
+
+
+def _cut(noise: Noise, residuals: Residuals, scales: Array, limit: float, side: int) -> float:
+    """The limit, moved if it predicts clearly more or fewer parts beyond it than there were.
+
+    That happens when measurements are rounded, or pile up at a value such as zero.
+    """
+    if np.isinf(limit):
+        return limit
+    predicted, repeats = residuals.scores[:, 0], residuals.repeats
+
+    def chances(cut: float) -> Array:
+        return np.asarray(ndtr(-side * noise.deviate(cut, predicted, scales)))
+
+    at_limit = chances(limit)
+    observed = np.count_nonzero(side * (residuals.truth - limit) > 0)
+    slack = np.sqrt(repeats * (at_limit @ (1 - at_limit) + repeats))
+    surplus = at_limit.sum() - observed
+    if abs(surplus) <= 2 * slack:
+        return limit
+    wanted = np.clip(observed, 0.5, len(residuals) - 0.5)
+    reach = 2 * (noise.high - noise.low) * float(np.median(scales))
+    inner, outer = limit - side * reach, limit + side * reach
+    for _ in range(_HALVINGS):
+        middle = (inner + outer) / 2
+        inner, outer = (middle, outer) if chances(middle).sum() > wanted else (inner, middle)
+    return (inner + outer) / 2
