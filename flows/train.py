@@ -9,11 +9,11 @@ from lotcast.recipe import load_recipe
 from lotcast.result import TrainResult, train_result
 from lotcast.tasks.ensemble import post_process, stack_or_blend
 from lotcast.tasks.evaluate import evaluate
-from lotcast.tasks.gate import gate
+from lotcast.tasks.gate import compare, gate, meet_champion
 from lotcast.tasks.intake import ingest, preprocess, split, validate
 from lotcast.tasks.refit import refit, start_refits
 from lotcast.tasks.register import register
-from lotcast.tasks.report import find_drivers, log_plots
+from lotcast.tasks.report import find_drivers, log_plots, log_report
 from lotcast.tasks.track import track_training
 from lotcast.tasks.tune import tune_learners
 
@@ -41,15 +41,17 @@ def _train(launch: Launch) -> TrainResult:
     split(launch)
     preprocess(launch)
     with track_training(launch) as tracking:
-        searches = tune_learners(launch, tracking)
+        contest = meet_champion(launch)
+        searches = tune_learners(launch, tracking, contest.walk)
         choices = post_process(stack_or_blend(launch, searches))
-        refits = start_refits(launch, choices)
+        refits = start_refits(launch, choices, contest.walk)
         evaluation = evaluate(launch, tracking, refits)
         findings = find_drivers(launch, evaluation)
         log_plots(tracking, choices[-1], findings)
+        compare(tracking, contest, refits, evaluation)
         model = refit(launch, refits, evaluation, findings)
-        register(launch, tracking, model)
-        decision = gate(launch, tracking, model, choices, evaluation)
+        decision = gate(launch, register(launch, tracking, model))
+        log_report(tracking, model, decision.promoted, decision.reason)
     launch.progress.stage("done")
     return train_result(
         model, decision.promoted, decision.reason, searches[-1], launch.progress.timings

@@ -1,28 +1,45 @@
-"""Decide whether the new version becomes the champion."""
+"""Compare the new version with the champion, and decide which of them serves."""
 
-from lotcast.gate import Decision, judge_first
+from prefect import get_run_logger
+
+from lotcast.errors import UserError
+from lotcast.gate.contest import Champion, Contest
 from lotcast.launch import Launch
-from lotcast.model import Model
+from lotcast.model import Identity
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.tracking import registry
-from lotcast.tracking.store import client
+from lotcast.tracking.promotion import Promotion, gate_new_version
+from lotcast.tracking.records import came_later, load_record, save_record
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.selection import Choice
+from lotcast.training.refit import Refits
 
 
 @stage
-def gate(
-    launch: Launch, tracking: Tracking, model: Model, choices: list[Choice], evaluation: Evaluation
-) -> Decision:
-    assert model.identity is not None
-    name, version = model.identity.name, str(model.identity.version)
-    with launch.workspace.lock(f"promote-{name}"):
-        if registry.CHAMPION in registry.aliases(name):
-            decision = Decision(False, "There is a champion already.")
-        else:
-            decision = judge_first(model, evaluation.held_out)
-        client().set_model_version_tag(name, version, "gate_reason", decision.reason)
-        alias = registry.CHAMPION if decision.promoted else registry.CHALLENGER
-        client().set_registered_model_alias(name, alias, version)
-    return decision
+def meet_champion(launch: Launch) -> Contest:
+    prepared = launch.intake.prepared
+    problem = prepared.problem
+    try:
+        version = registry.find_version(problem.name)
+        record = load_record(version)
+        champion = Champion(str(version.run_id), registry.load_version(version), record)
+    except UserError as error:
+        get_run_logger().info("No champion to score on the new rows: %s", error)
+        return Contest(prepared)
+    later = came_later(problem.digest, record.footprint.digest, registry.versions(problem.name))
+    return Contest(prepared, champion, later)
+
+
+@stage
+def compare(tracking: Tracking, contest: Contest, refits: Refits, evaluation: Evaluation) -> None:
+    """Before registering, so that no version is ever without its record."""
+    walked = [(split, pending.result()) for split, pending in refits.walk]
+    save_record(contest.record(evaluation, walked), tracking.run)
+
+
+@stage
+def gate(launch: Launch, identity: Identity) -> Promotion:
+    needs_approval = launch.intake.recipe.approval == "manual"
+    promotion = gate_new_version(identity.name, identity.version, needs_approval)
+    get_run_logger().info("Promoted: %s. %s", promotion.promoted, promotion.reason)
+    return promotion

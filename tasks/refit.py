@@ -5,17 +5,22 @@ from lotcast.model import Model
 from lotcast.reasons.findings import Findings
 from lotcast.tasks import stage
 from lotcast.training.assembly import assemble
+from lotcast.training.dropped import dropped_notes
 from lotcast.training.evaluation import Evaluation
+from lotcast.training.folds import Split
 from lotcast.training.refit import Refits
 from lotcast.training.selection import Choice
 
 
 @stage
-def start_refits(launch: Launch, choices: list[Choice]) -> Refits:
-    return Refits(choices, launch.workers, launch.budget)
+def start_refits(launch: Launch, choices: list[Choice], walk: list[Split]) -> Refits:
+    return Refits(choices, launch.workers, launch.budget, walk)
 
 
 @stage
 def refit(launch: Launch, refits: Refits, evaluation: Evaluation, findings: Findings) -> Model:
     launch.progress.stage("refitting")
-    return assemble(refits.shipped.choice, refits.shipped.result(), evaluation, findings)
+    model = assemble(refits.shipped.choice, refits.shipped.result(), evaluation, findings)
+    for note in dropped_notes(model.ensemble, model.preprocessor.sources):
+        launch.progress.note(note)
+    return model

@@ -13,4 +13,6 @@ def register(launch: Launch, tracking: Tracking, model: Model) -> Identity:
     identity = registry.register(model, launch.intake.problem.name, tracking.run)
     tags = {"version": identity.version, "ensemble": model.card.method}
     tracking.run.log(tags=tags | {"mlflow.runName": f"{identity.name} v{identity.version}"})
+    if threshold := model.ensemble.threshold:
+        tracking.run.log(metrics={"threshold": threshold.probability})
     return identity

@@ -6,13 +6,14 @@ from lotcast.launch import Launch
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.assembly import loss_name, shown_loss
+from lotcast.training.folds import Split
 from lotcast.training.search import Search
 from lotcast.training.trials import Trial
 from lotcast.training.tuning import MAIN, Tuner
 
 
 @stage
-def tune_learners(launch: Launch, tracking: Tracking) -> list[Search]:
+def tune_learners(launch: Launch, tracking: Tracking, walk: list[Split]) -> list[Search]:
     def report(search: Search, trial: Trial) -> None:
         if search.assignment.name != MAIN:
             return
@@ -22,7 +23,8 @@ def tune_learners(launch: Launch, tracking: Tracking) -> list[Search]:
         if trial.error:
             get_run_logger().warning("%s failed: %s", trial.label, trial.error)
 
-    tuner = Tuner(launch.intake.prepared, launch.workers, launch.budget, tracking.journal, report)
+    prepared = launch.intake.prepared
+    tuner = Tuner(prepared, launch.workers, launch.budget, tracking.journal, report, walk)
     launch.progress.stage("tuning")
     main = tuner.searches[-1]
     if main.resumed:

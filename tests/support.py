@@ -14,6 +14,7 @@ import pandas as pd
 import pytest
 from threadpoolctl import threadpool_limits
 
+from lotcast.gate.contest import Contest
 from lotcast.reasons.survey import survey
 from lotcast.recipe import load_recipe
 from lotcast.training.assembly import assemble
@@ -65,19 +66,23 @@ class InlineWorkers:
         return future
 
 
-def fit(frame, target="y", **settings):
+def fit(frame, target="y", champion=None, **settings):
     """The training flow's stages without Prefect or MLflow. The model is not registered."""
     prepared = Intake(load_recipe(target=target, **QUICK | settings), frame).prepared
     budget, workers = Budget(prepared.problem.recipe.budget, time.monotonic()), InlineWorkers()
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        tuner = Tuner(prepared, workers, budget, Journal(Path(folder)), lambda *_: None)
+        contest, journal = Contest(prepared, champion), Journal(Path(folder))
+        tuner = Tuner(prepared, workers, budget, journal, lambda *_: None, contest.walk)
         choices = [post_process(c) for c in choose_ensembles(tuner.run(), budget.left_for_fits)]
-        refits = Refits(choices, workers, budget)
+        refits = Refits(choices, workers, budget, contest.walk)
         held_out = [(split, pending.result()) for split, pending in refits.held_out]
         evaluation = evaluate_held_out(prepared, held_out)
         findings = survey(prepared, evaluation, budget)
         model = assemble(choices[-1], refits.shipped.result(), evaluation, findings)
-    return SimpleNamespace(model=model, evaluation=evaluation, choices=choices, prepared=prepared)
+        record = contest.record(evaluation, [(split, fits.result()) for split, fits in refits.walk])
+    return SimpleNamespace(
+        model=model, evaluation=evaluation, choices=choices, prepared=prepared, record=record
+    )
 
 
 def process_table(rows=600, seed=0, classes=0, noise=0.3):

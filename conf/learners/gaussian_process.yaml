@@ -2,7 +2,7 @@ automatic: true
 growth: 1.3
 when: {max_rows: 100000, max_classes: 20}
 views: [standardize]
-defaults: {kernel: both, rotate: false, steps: 40, noise_factor: 1.0, region_rows: 2500}
+defaults: {kernel: both, rotate: false, steps: 40, prior: 0.5, region_rows: 2500}
 space:
   kernel: [smooth, rough, both]
   rotate: [false, true]

@@ -1,11 +1,10 @@
 automatic: true
 growth: 1
 views: [standardize]
-defaults: {width: 96, depth: 2, epochs: 40, learning_rate: 0.01, dropout: 0.1, weight_decay: 0.1, ramps: 8, sparsity: 0.05}
+defaults: {width: 96, depth: 2, epochs: 150, learning_rate: 0.006, dropout: 0.1, weight_decay: 0.2, ramps: 8, sparsity: 0.05}
 space:
   width: {low: 32, high: 192, log: true}
   depth: {low: 1, high: 3}
-  epochs: {low: 8, high: 150, log: true}
   learning_rate: {low: 0.003, high: 0.03, log: true}
   dropout: {low: 0.0, high: 0.4}
   weight_decay: {low: 0.01, high: 1.0, log: true}

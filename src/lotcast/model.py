@@ -4,16 +4,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from lotcast.acceptance import Costs, Spec
 from lotcast.arrays import Matrix, Scores
 from lotcast.card import Card
 from lotcast.ensemble import Ensemble, choose
 from lotcast.errors import UserError
 from lotcast.intervals import Noise
+from lotcast.lots.settings import LotRates
+from lotcast.lots.shared_error import SharedError
+from lotcast.measurements import Measurements
 from lotcast.monitoring.reference import Reference
 from lotcast.preprocessing import Preprocessor
 from lotcast.reasons.explain import REFERENCES, Explainer
@@ -22,6 +26,9 @@ from lotcast.roles import Roles
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, Source, Table, match_column, read_batches, read_table
 from lotcast.target import Target
+
+if TYPE_CHECKING:
+    from lotcast.recommending.advice import Recommendation
 
 #: A table or its location, one record, or a list of records.
 Input = Source | dict[str, Any] | list[dict[str, Any]]
@@ -47,8 +54,11 @@ class Model:
     findings: Findings
     #: For regression.
     noise: Noise | None
+    shared_error: SharedError
     #: What `lotcast monitor` compares new rows with.
     reference: Reference = field(kw_only=True)
+    #: If training had late measurements.
+    measurements: Measurements | None = field(kw_only=True)
     identity: Identity | None = field(default=None, init=False)
 
     def __repr__(self) -> str:
@@ -60,6 +70,18 @@ class Model:
     def conventions(self) -> ReadOptions:
         return ReadOptions(**self.card.conventions)
 
+    @cached_property
+    def spec(self) -> Spec | None:
+        return Spec(**given) if (given := self.card.recipe.get("spec")) else None
+
+    @cached_property
+    def costs(self) -> Costs | None:
+        return Costs(**given) if (given := self.card.recipe.get("costs")) else None
+
+    @cached_property
+    def lot_rates(self) -> LotRates:
+        return LotRates(**self.card.recipe.get("lot_rates", {}))
+
     def predict(self, rows: Input) -> pd.DataFrame:
         """The columns that `lotcast predict` writes, with the index of `rows`."""
         return self.predict_frame(self.frame(rows))
@@ -70,6 +92,14 @@ class Model:
             raise UserError(f"{self.target.name!r} is an amount and has no classes. Use predict.")
         frame = self.frame(rows)
         return pd.DataFrame(self.scores(frame), index=frame.index, columns=self.target.classes)
+
+    def predict_lots(self, rows: Input, lot: str | None = None) -> pd.DataFrame:
+        """The columns that `lotcast predict --per-lot` writes. `lot` names the column of lots."""
+        from lotcast.lots.rates import LotTally
+
+        tally = LotTally(self, lot)
+        tally.add(self.frame(rows, lot or self.lot_rates.lot))
+        return tally.table()
 
     def explain(
         self,
@@ -83,6 +113,26 @@ class Model:
         """The columns that `lotcast explain` writes. `label` is the class to explain."""
         explainer, frame = Explainer(self, label, references), self.frame(rows, lot)
         return explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
+
+    def recommend(self, **request: Any) -> "Recommendation":
+        """Better settings. The keywords are the fields of `lotcast.recommending.request.Request`."""
+        from lotcast.recommending.advice import recommend
+        from lotcast.recommending.request import Request
+
+        return recommend(self, Request(**request))
+
+    def report(self, path: str | Path) -> None:
+        """Write the page of `lotcast report`, without the gate's decision."""
+        from lotcast.report import write_report
+
+        write_report(self, Path(path))
+
+    def predict_measurements(self, rows: Input) -> pd.DataFrame:
+        """Each late measurement's expected value and 90% range, with the index of `rows`."""
+        if self.measurements is None:
+            raise UserError("This model learnt from no late measurements. Train it with --late.")
+        frame = self.frame(rows)
+        return pd.DataFrame(self.measurements.predict(self.features(frame)), index=frame.index)
 
     def save(self, folder: str | Path) -> None:
         """Write a model folder, which `lotcast.load` and every command accept."""
@@ -146,7 +196,7 @@ class Model:
             columns.update(zip((f"p_{c}" for c in self.target.classes), scores.T, strict=True))
         else:
             columns["prediction"] = chosen
-            columns["lower"], columns["upper"] = self.noise.bounds(features, chosen)
+            columns.update(self.noise.columns(features, chosen))
         columns["model_version"] = np.full(
             len(frame), self.identity.version if self.identity else 0
         )

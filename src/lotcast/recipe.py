@@ -62,6 +62,9 @@ class Recipe(Settings, ReadOptions):
     stacker_params: Params = {}
     refit: Literal["all", "folds"]
 
+    approval: Literal["auto", "manual"] = "auto"
+    floors: dict[str, float | dict[Label, float]] = {}
+
     spec: Spec | None = None
     costs: Costs | None = None
     lot_rates: LotRates = LotRates()

@@ -67,6 +67,7 @@ def commented_recipe(prepared: Prepared, folder: Path) -> str:
         _line("ensemble", "auto", "auto, blend, stack or best"),
         _line("split", "auto", "random stops looking for a lot or time"),
         _line("window", "90d", "learn from recent rows only", is_set=False),
+        _line("approval", "manual", "only `lotcast promote` makes a champion", is_set=False),
         "",
         *(f"# {' '.join(note.split())}" for note in prepared.notes),
     ]

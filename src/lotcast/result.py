@@ -29,6 +29,8 @@ class TrainResult:
     trials: int
     split: str
     ensemble: str
+    #: The chance from which a class is predicted, if that is not simply the likeliest.
+    threshold: float | None
     scores: dict[str, float] = field(repr=False)
     leaks: list[str] = field(repr=False)
     notes: list[str] = field(repr=False)
@@ -62,6 +64,7 @@ def train_result(
         trials=len(search.trials),
         split=card.split,
         ensemble=card.method,
+        threshold=threshold.probability if (threshold := model.ensemble.threshold) else None,
         scores=score.others,
         leaks=card.leaks,
         notes=card.notes,

@@ -49,13 +49,6 @@ def score_interval(metric: Metric, predictions: Predictions, units: Array) -> tu
     return max(lower, lowest), min(upper, 1.0 if metric.higher_is_better else np.inf)
 
 
-def advantage(metric: Metric, ours: Predictions, theirs: Predictions, units: Array) -> Estimate:
-    """How much better `ours` is on the same rows: positive is better, whatever the metric."""
-    first, second = metric.prepare(ours), metric.prepare(theirs)
-    sign = 1 if metric.higher_is_better else -1
-    return bootstrap(lambda weights: sign * (first(weights) - second(weights)), units)
-
-
 def relative_advantage(
     metric: Metric, ours: Predictions, theirs: Predictions, units: Array
 ) -> Estimate:

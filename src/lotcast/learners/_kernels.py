@@ -54,7 +54,13 @@ def _batch(points: Array, random: np.random.Generator) -> Array:
 
 
 def learn_kernels(
-    features: Array, outputs: Array, smooth: list[bool], rotate: bool, steps: int, seed: int
+    features: Array,
+    outputs: Array,
+    smooth: list[bool],
+    rotate: bool,
+    steps: int,
+    prior: float,
+    seed: int,
 ) -> tuple[list[Kernel], float]:
     """A sum of kernels and the noise variance, by Adam on batches. `outputs` have variance 1."""
     from scipy.linalg import lapack
@@ -64,6 +70,9 @@ def learn_kernels(
     spread = np.sqrt(features.var(axis=0).sum() + 1e-6)
     reach = np.log([(1.5 if is_smooth else 0.7) / spread for is_smooth in smooth])
     log_scales = np.repeat(reach[:, None], width, axis=1)
+    if count > 2:
+        log_scales[0] -= 1
+        log_scales[1] += 0.5
     rotations = np.tile(np.eye(width), (count, 1, 1)) if rotate else np.zeros((count, 0, 0))
     log_variances = np.log([*[0.8 / count] * count, 0.15])
     params = [log_scales, rotations, log_variances]
@@ -109,6 +118,11 @@ def learn_kernels(
                 slopes[1][part] = scaled.T @ moved
                 moved = moved @ rotations[part].T
             slopes[0][part] = (scaled * moved).sum(axis=0)
+
+        # Few rows cannot place many length scales, so a prior holds them together.
+        slopes[0] += prior / len(features) * (log_scales - log_scales.mean(axis=1, keepdims=True))
+        if rotate:
+            slopes[1] += 4 * prior / len(features) * (rotations - np.eye(width))
 
         rate = 0.2 * min(1, 2 * (1 - step / (steps + 1)))
         for value, slope, (mean, square), pace in zip(

@@ -16,7 +16,6 @@ from lotcast.storage import stored
 from lotcast.trees import Forest
 
 MAX_ROUNDS = 10_000
-_FEWEST_ROUNDS = 10
 _LEAST_GAIN = 2e-4
 _MOST_STAGED_VALUES = 5_000_000
 
@@ -39,12 +38,12 @@ class Learner(Protocol):
     ) -> Predictor | Deferred: ...
 
 
-def checkpoints() -> Iterator[int]:
+def checkpoints(stride: int = 8) -> Iterator[int]:
     """The round counts at which a fit is scored: the same in every fold, so folds can agree."""
     rounds = 1
     while True:
         yield rounds
-        rounds += max(min(rounds, 8), rounds // 12)
+        rounds += max(min(rounds, stride), rounds // 12)
 
 
 @dataclass
@@ -75,15 +74,19 @@ class Control:
             del self.stages[max(list(self.stages)[:-1], key=self.curve.__getitem__)]
 
     def each_round(
-        self, predict_valid: Callable[[], Scores], most: int = MAX_ROUNDS, patience: int = 25
+        self,
+        predict_valid: Callable[[], Scores],
+        most: int = MAX_ROUNDS,
+        patience: int = 25,
+        stride: int = 8,
     ) -> Iterator[int]:
         """Yield once per round to add, until `valid` stops gaining or time is up."""
         most = self.rounds or most
-        due = set(itertools.takewhile(lambda rounds: rounds < most, checkpoints())) | {most}
+        due = set(itertools.takewhile(lambda rounds: rounds < most, checkpoints(stride))) | {most}
         best_loss, best_rounds = math.inf, 0
         for rounds in range(1, most + 1):
             yield rounds
-            stop = rounds >= _FEWEST_ROUNDS and self.out_of_time
+            stop = rounds >= stride and self.out_of_time
             if self.valid is not None and (stop or rounds in due):
                 self.record(rounds, predict_valid())
                 if self.curve[rounds] < best_loss * (1 - _LEAST_GAIN):

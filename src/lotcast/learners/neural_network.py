@@ -2,7 +2,6 @@
 
 import itertools
 import math
-import time
 from dataclasses import dataclass
 from typing import Any
 
@@ -71,68 +70,86 @@ class _Layers:
         self.decayed = self.flat[: ends[len(sizes) - 2]]
 
 
+class _Trainer:
+    """AdamW at a steady rate. The running average of the weights is the model, so it can stop
+    after any epoch."""
+
+    def __init__(self, train: Dataset, params: dict[str, Any], seed: int) -> None:
+        self._params, self._classes = params, train.classes
+        self._random = random = np.random.default_rng(seed)
+        self._ramps = Ramps.of(train, params["ramps"])
+        self._inputs, self._wanted = self._ramps.extend(train.features), train.target_matrix
+        # A feature and its ramps share one learnt scale, which lets the network ignore it.
+        self._source = np.concatenate([np.arange(train.width), self._ramps.columns])
+        sizes = [len(self._source), *[params["width"]] * params["depth"], train.outputs]
+        self._net, self._slope, self._average = (_Layers(sizes, train.width) for _ in range(3))
+        for weights in self._net.weights[:-1]:
+            weights[:] = random.standard_normal(weights.shape) / np.sqrt(len(weights))
+        self._net.scales[:] = 1
+        if train.classes:
+            shares = np.log(np.bincount(train.target) / len(train))
+            self._net.biases[-1][:] = shares if train.classes > 2 else shares[1] - shares[0]
+        self._mean, self._square = np.zeros_like(self._net.flat), np.zeros_like(self._net.flat)
+        self._size = int(min(np.clip(len(train) // 16, 32, 256), len(train)))
+        self._steps = 0
+        # One pool of dropout masks, read at random offsets: drawing each costs as much as a step.
+        kept = np.float32(1 - params["dropout"])
+        self._masks = (random.random((4 * self._size, params["width"])) < kept) / kept
+
+    def epoch(self) -> None:
+        batches = len(self._inputs) // self._size
+        order = self._random.permutation(len(self._inputs))[: batches * self._size]
+        for batch in order.reshape(batches, self._size):
+            self._find_slope(self._inputs[batch], self._wanted[batch])
+            self._step()
+
+    def _find_slope(self, rows: Matrix, wanted: Matrix) -> None:
+        net, slope, scales = self._net, self._slope, self._net.scales[self._source][:, None]
+        matrices = [net.weights[0] * scales, *net.weights[1:]]
+        layers, gates = [rows], []
+        for weights, bias in zip(matrices[:-1], net.biases, strict=False):
+            values = layers[-1] @ weights + bias
+            offset = self._random.integers(3 * self._size)
+            gates.append((values > 0) * self._masks[offset : offset + self._size])
+            layers.append(values * gates[-1])
+        scores = from_margins(layers[-1] @ matrices[-1] + net.biases[-1], self._classes)
+        error = ((scores[:, -wanted.shape[1] :] - wanted) / self._size).astype(np.float32)
+        # Tiny numbers would lead into the slow subnormal range, here and in the moments.
+        error[np.abs(error) < 1e-10] = 0
+        for layer in reversed(range(len(matrices))):
+            np.dot(layers[layer].T, error, out=slope.weights[layer])
+            error.sum(axis=0, out=slope.biases[layer])
+            if layer:
+                error = np.dot(error, matrices[layer].T) * gates[layer - 1]
+        through = np.einsum("ij,ij->i", slope.weights[0], net.weights[0])
+        slope.scales[:] = np.bincount(self._source, through)
+        slope.weights[0] *= scales
+
+    def _step(self) -> None:
+        self._steps += 1
+        net, slope, params = self._net, self._slope.flat, self._params
+        rate = params["learning_rate"] * min(self._steps / 20, 1)
+        self._mean += 0.1 * (slope - self._mean + 1e-20)
+        self._square += 0.02 * (slope * slope - self._square + 1e-16)
+        net.flat -= rate * math.sqrt(1 - 0.98**self._steps) * self._mean / np.sqrt(self._square)
+        net.decayed *= 1 - rate * params["weight_decay"]
+        net.scales -= rate * params["sparsity"] * np.sign(net.scales)
+        self._average.flat += min(8 / self._steps, 1) * (net.flat - self._average.flat)
+
+    def network(self) -> Network:
+        average = self._average
+        first = average.weights[0] * average.scales[self._source][:, None]
+        weights = [first, *(matrix.copy() for matrix in average.weights[1:])]
+        return Network(self._ramps, weights, [b.copy() for b in average.biases], self._classes)
+
+
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Network:
-    random = np.random.default_rng(control.seed)
-    ramps = Ramps.of(train, params["ramps"])
-    inputs, wanted = ramps.extend(train.features), train.target_matrix
-    # A feature and its ramps share one learnt scale, which lets the network ignore a feature.
-    source = np.concatenate([np.arange(train.width), ramps.columns])
-    sizes = [inputs.shape[1], *[params["width"]] * params["depth"], train.outputs]
-    net, slope = _Layers(sizes, train.width), _Layers(sizes, train.width)
-    for weights in net.weights[:-1]:
-        weights[:] = random.standard_normal(weights.shape) / np.sqrt(len(weights))
-    net.scales[:] = 1
-    if train.classes:
-        shares = np.log(np.bincount(train.target) / len(train))
-        net.biases[-1][:] = shares if train.classes > 2 else shares[1] - shares[0]
-    mean, square = np.zeros_like(net.flat), np.zeros_like(net.flat)
+    trainer = _Trainer(train, params, control.seed)
 
-    size = int(min(np.clip(len(train) // 24, 32, 256), len(train)))
-    batches, epochs = len(train) // size, control.rounds or params["epochs"]
-    kept = 1 - params["dropout"]
-    # One pool of dropout masks, read at random offsets: drawing each anew costs as much as a step.
-    masks = (random.random((4 * size, params["width"])) < kept).astype(np.float32) / np.float32(
-        kept
-    )
-    started, step, progress = time.monotonic(), 0, 0.0
-    while progress < 1:
-        for batch in random.permutation(len(train))[: batches * size].reshape(batches, size):
-            step += 1
-            # The schedule also follows the clock, so that a fit short of time still settles.
-            elapsed = (time.monotonic() - started) / max(control.deadline - started, 0.05)
-            if (progress := max(step / (epochs * batches), elapsed)) > 1:
-                break
-            rows, scales = inputs[batch], net.scales[source][:, None]
-            matrices = [net.weights[0] * scales, *net.weights[1:]]
-            layers, gates = [rows], []
-            for weights, bias in zip(matrices[:-1], net.biases, strict=False):
-                values = layers[-1] @ weights + bias
-                offset = random.integers(3 * size)
-                gates.append((values > 0) * masks[offset : offset + size])
-                layers.append(values * gates[-1])
-            scores = from_margins(layers[-1] @ matrices[-1] + net.biases[-1], train.classes)
-            error = ((scores[:, -train.outputs :] - wanted[batch]) / size).astype(np.float32)
-            for layer in reversed(range(len(matrices))):
-                np.dot(layers[layer].T, error, out=slope.weights[layer])
-                error.sum(axis=0, out=slope.biases[layer])
-                if layer:
-                    error = np.dot(error, matrices[layer].T) * gates[layer - 1]
-            through = np.einsum("ij,ij->i", slope.weights[0], net.weights[0])
-            slope.scales[:] = np.bincount(source, through)
-            slope.weights[0] *= scales
+    def predict_valid() -> Scores:
+        assert control.valid is not None
+        return trainer.network().predict(control.valid.features)
 
-            rate = params["learning_rate"] * min(progress / 0.1, (1 - progress) / 0.9)
-            # The small constants keep dead units' moments out of the slow subnormal range.
-            mean += 0.1 * (slope.flat - mean + 1e-20)
-            square += 0.02 * (slope.flat * slope.flat - square + 1e-16)
-            net.flat -= rate * math.sqrt(1 - 0.98**step) * mean / np.sqrt(square)
-            net.decayed *= 1 - rate * params["weight_decay"]
-            net.scales -= rate * params["sparsity"] * np.sign(net.scales)
-
-    matrices = [net.weights[0] * net.scales[source][:, None], *net.weights[1:]]
-    network = Network(
-        ramps, [m.copy() for m in matrices], [b.copy() for b in net.biases], train.classes
-    )
-    if control.valid is not None:
-        control.record(max(round(step / batches), 1), network.predict(control.valid.features))
-    return network
+    for _ in control.each_round(predict_valid, params["epochs"], patience=7, stride=2):
+        trainer.epoch()
+    return trainer.network()

@@ -33,13 +33,13 @@ class Expectation:
 
     def batches(self, parts: Iterator[Part]) -> Iterator[Table]:
         """A table per part. The last has the notes, since only then are the counts known."""
-        frame, empty_rows = None, 0
+        frame, empty_rows, progress = None, 0, 0.0
         for part in parts:
             empty_rows += part.empty_rows
             if part.cells.num_rows:
                 if frame is not None:
-                    yield Table(frame, [], self.conventions.settled())
-                frame = self._convert(part)
+                    yield Table(frame, [], self.conventions.settled(), progress=progress)
+                frame, progress = self._convert(part), part.progress
         if frame is None:
             raise UserError(f"{self.source} has no rows of data. Check the export.")
         for tally in self._tallies.values():

@@ -25,6 +25,7 @@ class Table:
     target: str | None = None
     # With `expected`: a clause per column on the cells that were unreadable, and so are missing.
     flaws: list[str] = field(default_factory=list)
+    progress: float = 1.0  # of a batch: the share of the source read so far
 
 
 @dataclass

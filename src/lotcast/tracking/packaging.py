@@ -36,7 +36,7 @@ def _signature(model: Model) -> ModelSignature:
     # The model checks the types, and names the columns that are missing.
     names = [*([model.roles.id] if model.roles.id else []), *model.preprocessor.kinds]
     inputs = [ColSpec(AnyType(), name, required=False) for name in names]
-    numbers = [f"p_{label}" for label in model.target.classes] or ["lower", "upper"]
+    numbers = model.noise.column_names if model.noise else [f"p_{c}" for c in model.target.classes]
     outputs = [
         ColSpec(AnyType() if model.target.classes else DataType.double, "prediction"),
         *(ColSpec(DataType.double, name) for name in numbers),

@@ -7,11 +7,13 @@ import numpy as np
 
 from lotcast.card import Card
 from lotcast.ensemble import Ensemble
-from lotcast.intervals import Noise
 from lotcast.model import Model
 from lotcast.monitoring.fitting import fit_reference
 from lotcast.reasons.findings import Findings
+from lotcast.training.dropped import dropped_notes
+from lotcast.training.errors_in_lots import fit_errors
 from lotcast.training.evaluation import Evaluation
+from lotcast.training.late import fit_measurements
 from lotcast.training.search import Search
 from lotcast.training.selection import Choice
 
@@ -50,7 +52,7 @@ def assemble(
     choice: Choice, ensemble: Ensemble, evaluation: Evaluation, findings: Findings
 ) -> Model:
     prepared = choice.search.prepared
-    problem, predictions = prepared.problem, evaluation.held_out.predictions
+    problem = prepared.problem
     card = Card(
         trained=datetime.now(UTC).isoformat(timespec="seconds"),
         rows=len(problem.truth),
@@ -62,9 +64,11 @@ def assemble(
         method=choice.method,
         leaderboard=leaderboard(choice),
         leaks=prepared.leaks,
-        notes=prepared.notes + choice.search.notes,
+        notes=prepared.notes
+        + choice.search.notes
+        + dropped_notes(ensemble, prepared.preprocessor.sources),
     )
-    noise = None if problem.target.classes else Noise.of(predictions.truth - predictions.chosen)
+    noise, shared_error = fit_errors(choice, evaluation)
     return Model(
         problem.target,
         problem.roles,
@@ -73,5 +77,7 @@ def assemble(
         card,
         findings,
         noise,
+        shared_error,
+        measurements=fit_measurements(problem, prepared.data),
         reference=fit_reference(prepared, evaluation),
     )

@@ -1,5 +1,6 @@
 """The honest score, with its interval and a naive baseline."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,7 +25,10 @@ class Evaluation:
     ensembles: list[tuple[Split, Ensemble]]
 
 
-def evaluate_held_out(prepared: Prepared, ensembles: list[tuple[Split, Ensemble]]) -> Evaluation:
+def predict_held_out(
+    prepared: Prepared, ensembles: Sequence[tuple[Split, Ensemble]]
+) -> tuple[Predictions, Predictions]:
+    """Each ensemble's predictions for its split's test rows, and the naive baseline's."""
     problem, target, metric = (
         prepared.problem,
         prepared.problem.target,
@@ -40,10 +44,17 @@ def evaluate_held_out(prepared: Prepared, ensembles: list[tuple[Split, Ensemble]
             Predictions(truth, scores, choose(scores, ensemble.threshold), target.positive)
         )
         naive_parts.append(naive_predictions(target, metric, problem.truth[split.train], truth))
+    return Predictions.join(parts), Predictions.join(naive_parts)
+
+
+def evaluate_held_out(prepared: Prepared, ensembles: list[tuple[Split, Ensemble]]) -> Evaluation:
+    problem = prepared.problem
     rows = np.concatenate([split.test for split, _ in ensembles])
-    predictions, baseline = Predictions.join(parts), Predictions.join(naive_parts)
+    predictions, baseline = predict_held_out(prepared, ensembles)
     units = prepared.plan.units(rows)
-    score = summarise(target, metric, predictions, baseline, units)
+    score = summarise(
+        problem.target, problem.metric.name, predictions, baseline, units, problem.recipe.costs
+    )
     return Evaluation(
         score, HeldOut(problem.keys[rows], units, predictions, baseline), rows, ensembles
     )

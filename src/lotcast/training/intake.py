@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
 from lotcast.dataset import Dataset
@@ -12,6 +11,7 @@ from lotcast.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.recipe import Recipe
 from lotcast.tables import Table, read_table
 from lotcast.training.folds import FoldPlan
+from lotcast.training.late import late_matrix
 from lotcast.training.leaks import leaking_features
 from lotcast.training.portfolio import Portfolio
 from lotcast.training.problem import Problem, define_problem
@@ -29,9 +29,8 @@ class Prepared:
 
     @property
     def notes(self) -> list[str]:
-        if not self.leaks:
-            return self.problem.notes
-        return [*self.problem.notes, leak_warning(self.leaks)]
+        notes = self.problem.notes + self.portfolio.notes
+        return [*notes, leak_warning(self.leaks)] if self.leaks else notes
 
     def summary(self) -> list[str]:
         """How the table was understood, for the user to check."""
@@ -94,9 +93,6 @@ class Intake:
         problem = self.problem
         frame, roles = problem.frame, problem.roles
         preprocessor = fit_preprocessor(frame, roles.features)
-        late = None
-        if roles.late:
-            late = fit_preprocessor(frame, roles.late).transform(frame, problem.conventions)
         data = Dataset(
             features=preprocessor.transform(frame, problem.conventions),
             target=problem.truth,
@@ -104,7 +100,7 @@ class Intake:
             classes=len(problem.target.classes),
             ordered=problem.target.ordered,
             groups=self.plan.groups,
-            late=late if late is not None and not np.isnan(late).all() else None,
+            late=late_matrix(problem),
         )
         suspects = dict.fromkeys(preprocessor.sources[index] for index in leaking_features(data))
         leaks = [name for name in suspects if name not in roles.kept]

@@ -11,6 +11,7 @@ import pandas as pd
 from lotcast.acceptance import check_acceptance
 from lotcast.arrays import Array
 from lotcast.errors import UserError, listing
+from lotcast.gate.floors import check_floors
 from lotcast.metrics import METRICS, Metric
 from lotcast.recipe import Recipe
 from lotcast.roles import Roles
@@ -64,6 +65,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         raise _too_few(len(frame), "rows")
     target = infer_target(labels, conventions, recipe.task, recipe.grades, recipe.positive)
     check_acceptance(recipe, target)
+    check_floors(recipe.floors, target)
     truth = target.encode(labels, conventions)
     if unlabelled := int(np.isnan(truth).sum()):
         notes.append(f"Left out {unlabelled:,} rows that have no {target.name!r}.")

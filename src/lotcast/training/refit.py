@@ -1,6 +1,7 @@
 """Fit the chosen members again: without the held-out rows for the score, then on all rows."""
 
 import time
+from collections.abc import Sequence
 from concurrent.futures import BrokenExecutor, Future
 from dataclasses import replace
 
@@ -82,7 +83,9 @@ def start_fits(
 class Refits:
     """Starts every refit at once, so that no core waits between scoring and shipping."""
 
-    def __init__(self, choices: list[Choice], workers: Workers, budget: Budget) -> None:
+    def __init__(
+        self, choices: list[Choice], workers: Workers, budget: Budget, walk: Sequence[Split] = ()
+    ) -> None:
         needed = sum(choice.search.refit_seconds(choice.trials) for choice in choices)
         haste = max(needed / max(budget.left_for_fits * workers.count, 1.0), 1.0)
         #: Per outer split: its ensemble, which never saw the split's test rows.
@@ -92,6 +95,8 @@ class Refits:
                 split for split in choice.search.assignment.refits if split.test is outer.test
             ]
             self.held_out.append((outer, start_fits(choice, splits, workers, haste)))
+        #: Likewise for the splits on which the gate walks forward.
+        self.walk = [(split, start_fits(choices[0], [split], workers, haste)) for split in walk]
         choice = choices[-1]
         splits = [split for split in choice.search.assignment.refits if not len(split.test)]
         self.shipped = start_fits(choice, splits, workers, haste)

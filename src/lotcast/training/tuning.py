@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 
@@ -78,8 +78,11 @@ class Tuner:
         budget: Budget,
         journal: Journal,
         on_trial: Callable[[Search, Trial], None],
+        walk: Sequence[Split] = (),
     ) -> None:
+        """Time is kept for fitting the first search's choice on the gate's `walk` as well."""
         assignments = plan_searches(prepared, budget, workers.count)
+        assignments[0] = replace(assignments[0], refits=[*assignments[0].refits, *walk])
         self.searches = [Search(assignment, prepared, journal) for assignment in assignments]
         self._workers, self._budget, self._on_trial = workers, budget, on_trial
         self._running: dict[Future[Outcome | None], tuple[Search, Attempt, int, Job]] = {}

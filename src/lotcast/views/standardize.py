@@ -34,7 +34,7 @@ class Standardized:
         return self.scale(features)
 
     def scale(self, features: Matrix) -> Matrix:
-        values = (_unskew(features[:, self.numbers], self.knees) - self.centres) / self.spreads
+        values = (unskew(features[:, self.numbers], self.knees) - self.centres) / self.spreads
         values[np.isnan(values)] = 0
         values /= np.hypot(1, values / _SOFT_LIMIT)
         codes = features[:, self.flag_columns]
@@ -42,14 +42,14 @@ class Standardized:
         return np.hstack([values, flags], dtype=np.float32)
 
 
-def _unskew(features: Matrix, knees: Array) -> Array:
+def unskew(features: Matrix, knees: Array) -> Array:
     values = features.astype(np.float64)
     bent = np.flatnonzero(knees)
     values[:, bent] = np.arcsinh(values[:, bent] / knees[bent])
     return values
 
 
-def _moments(values: Array) -> tuple[Array, Array, Array]:
+def moments(values: Array) -> tuple[Array, Array, Array]:
     """Mean, standard deviation and skewness per column, without the missing values."""
     known = ~np.isnan(values)
     count = np.maximum(known.sum(axis=0), 1)
@@ -61,14 +61,14 @@ def _moments(values: Array) -> tuple[Array, Array, Array]:
     return mean, deviation, (centred * centred * centred).sum(axis=0) / count
 
 
-def _knees(features: Matrix) -> Array:
+def find_knees(features: Matrix) -> Array:
     """A logarithm-like scale for the skewed columns that it makes less skewed."""
-    skew = np.abs(_moments(features.astype(np.float64))[2])
+    skew = np.abs(moments(features.astype(np.float64))[2])
     knees = np.zeros(features.shape[1])
     for column in np.flatnonzero(skew > _SKEWED):
         sizes = np.abs(features[:, column])
         knees[column] = np.quantile(sizes[sizes > 0], 0.05, method="lower")
-    return np.where(np.abs(_moments(_unskew(features, knees))[2]) < skew, knees, 0)
+    return np.where(np.abs(moments(unskew(features, knees))[2]) < skew, knees, 0)
 
 
 def fit(train: Dataset) -> tuple[View, Dataset]:
@@ -79,8 +79,8 @@ def fit(train: Dataset) -> tuple[View, Dataset]:
         many_levels, train = encode(train, many[:, None], np.flatnonzero(~is_many), is_many[many])
     sample = train.sample(20_000).features
     numbers = np.flatnonzero(train.cardinalities == 0)
-    knees = _knees(sample[:, numbers])
-    centres, spreads, _ = _moments(_unskew(sample[:, numbers], knees))
+    knees = find_knees(sample[:, numbers])
+    centres, spreads, _ = moments(unskew(sample[:, numbers], knees))
 
     flags = [
         (column, float(code))

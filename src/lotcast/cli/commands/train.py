@@ -70,6 +70,8 @@ def train(
 
 
 def describe(result: "TrainResult") -> list[str]:
+    from lotcast.costs import describe_decision
+
     heaviest = sorted(result.leaderboard, key=lambda row: -row["weight"])[:_LEADERBOARD_ROWS]
     rows = [
         (row["trial"], row["views"], row["loss"], f"{row['weight']:.0%}")
@@ -84,6 +86,7 @@ def describe(result: "TrainResult") -> list[str]:
         columns(header, rows),
         "",
         f"Held-out {score}.",
+        *describe_decision(result.model, result.scores),
         f"{result.name} version {result.version} {status}. {result.reason}",
     ]
 
