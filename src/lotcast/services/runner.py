@@ -56,7 +56,7 @@ class Runner:
             if not ours:
                 return
             due = client.get_scheduled_flow_runs_for_deployments(list(ours), datetime.now(UTC))
-            for run in _without_missed(client, due):
+            for run in without_missed(client, due):
                 assert run.deployment_id is not None
                 deployment = ours[run.deployment_id]
                 if model_of(deployment) in self._by_model:
@@ -84,8 +84,12 @@ class Runner:
         for model, started in list(self._by_model.items()):
             this = filters.FlowRunFilter(id=filters.FlowRunFilterId(any_=[started.flow_run]))
             runs = client.read_flow_runs(flow_run_filter=this)
-            if not runs or runs[0].state_type in (StateType.CANCELLING, StateType.CANCELLED):
+            if not runs:
                 stop_process(started.process)
+            elif runs[0].state_type in (StateType.CANCELLING, StateType.CANCELLED):
+                stop_process(started.process)
+                # The process knows only that it was interrupted, and reports a crash.
+                client.set_flow_run_state(started.flow_run, Cancelled(), force=True)
             if (status := started.process.poll()) is None:
                 continue
             close_flow_run(started.flow_run, f"Its process ended with status {status}.")
@@ -100,7 +104,7 @@ class Runner:
             stop_process(started.process)
 
 
-def _without_missed(client: SyncPrefectClient, due: list[FlowRunResponse]) -> list[FlowRunResponse]:
+def without_missed(client: SyncPrefectClient, due: list[FlowRunResponse]) -> list[FlowRunResponse]:
     """Oldest first. Of a schedule's overdue runs only the newest is worth running."""
     due = sorted(due, key=lambda run: run.expected_start_time or datetime.now(UTC))
     newest = {run.deployment_id: run.id for run in due if run.auto_scheduled}

@@ -2,6 +2,7 @@
 
 import signal
 import sys
+from contextlib import suppress
 from uuid import UUID
 
 from lotcast.processes import collect_rarely, exit_with_parent
@@ -20,4 +21,5 @@ def _run(job: str, flow_run: UUID, parent: int) -> None:
 
 
 if __name__ == "__main__":
-    _run(sys.argv[1], UUID(sys.argv[2]), int(sys.argv[3]))
+    with suppress(KeyboardInterrupt):
+        _run(sys.argv[1], UUID(sys.argv[2]), int(sys.argv[3]))

@@ -1,0 +1,90 @@
+import sqlite3
+import threading
+from contextlib import closing
+
+import pandas as pd
+import pytest
+from prefect import flow, get_client
+from prefect.client.schemas.filters import FlowRunFilter
+from prefect.runtime import flow_run
+from servers import TINY, write_recipe
+from support import process_table
+
+from lotcast import UserError, flows
+from lotcast.flows.scheduled import scheduled_training
+from lotcast.services.connection import PrefectConnection
+from lotcast.services.server import free_port
+from lotcast.tasks.unattended import turn_of
+from lotcast.tracking import registry
+from lotcast.tracking.run import open_run
+from lotcast.tracking.store import client
+from lotcast.workspace import Workspace
+
+
+@pytest.fixture(autouse=True)
+def prefect():
+    with PrefectConnection(Workspace.current()).open():
+        yield
+
+
+def test_the_flows_run_inside_a_users_own_flow(tmp_path, name):
+    data, output = tmp_path / "line.csv", tmp_path / "out.csv"
+    process_table().to_csv(data, index=False)
+
+    @flow
+    def mine():
+        assert flows.train_flow(str(data), "y", name=name, settings=TINY).promoted
+        flows.predict_flow(name, str(data), str(output))
+        return flow_run.id
+
+    children = FlowRunFilter(parent_flow_run_id={"any_": [mine()]})
+    with get_client(sync_client=True) as prefect:
+        runs = prefect.read_flow_runs(flow_run_filter=children)
+    assert [run.state_name for run in runs] == ["Completed"] * 2
+    assert len(pd.read_csv(output)) == 600
+
+
+def test_only_a_change_of_rows_or_recipe_trains_again(tmp_path, name):
+    def add_rows(seed):
+        with closing(sqlite3.connect(tmp_path / "line.db")) as database:
+            process_table(300, seed).to_sql("parts", database, index=False, if_exists="append")
+
+    def run(**keys):
+        source = {"data": f"sqlite:///{tmp_path}/line.db", "query": "SELECT * FROM parts"}
+        recipe = write_recipe(tmp_path / "line.yaml", name=name, **source, **keys)
+        return scheduled_training(str(recipe), return_state=True).name
+
+    add_rows(1)
+    assert [run(), run()] == ["Completed", "Skipped"]
+    add_rows(2)
+    assert [run(), run(seed=1), run(seed=1)] == ["Completed", "Completed", "Skipped"]
+    assert len(registry.versions(name)) == 3
+
+
+@pytest.mark.parametrize(("is_passing", "tries"), [(True, 4), (False, 1)])
+def test_a_passing_fault_is_retried_and_bad_input_is_not(tmp_path, caplog, is_passing, tries):
+    away = f"postgresql+psycopg2://plant@127.0.0.1:{free_port('127.0.0.1')}/line"
+    source = {"data": away, "query": "SELECT 1"} if is_passing else {"data": "absent.csv"}
+    recipe = write_recipe(tmp_path / "line.yaml", **source)
+    with pytest.raises(ConnectionError if is_passing else UserError):
+        scheduled_training(str(recipe), retry_seconds=0.01)
+    assert caplog.text.count("will start") + 1 == tries
+
+
+def test_a_scheduled_run_waits_for_one_started_by_hand(name):
+    opened, by_hand = threading.Event(), []
+
+    def train_by_hand():
+        with open_run(name, "by hand", {}) as run:
+            by_hand.append(run.id)
+            opened.set()
+            threading.Event().wait(1.5)
+
+    @flow
+    def scheduled():
+        threading.Thread(target=train_by_hand).start()
+        opened.wait()
+        with turn_of(name):
+            return client().get_run(by_hand[0]).info.status
+
+    assert scheduled() == "FINISHED"
