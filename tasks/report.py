@@ -2,9 +2,12 @@
 
 import pandas as pd
 
+from lotcast import plots
 from lotcast.launch import Launch
+from lotcast.model import Model
 from lotcast.reasons.findings import Findings
 from lotcast.reasons.survey import survey
+from lotcast.report import Standing, write_report
 from lotcast.tables import write_table
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
@@ -20,8 +23,6 @@ def find_drivers(launch: Launch, evaluation: Evaluation) -> Findings:
 
 @stage
 def log_plots(tracking: Tracking, choice: Choice, findings: Findings) -> None:
-    from lotcast import plots
-
     target = choice.search.prepared.problem.target
     drawn = {
         "tuning_history": plots.tuning_history(choice.search),
@@ -37,3 +38,9 @@ def log_plots(tracking: Tracking, choice: Choice, findings: Findings) -> None:
         (folder / "plots").mkdir()
         for name, picture in drawn.items():
             (folder / "plots" / f"{name}.svg").write_text(picture, encoding="utf-8")
+
+
+@stage
+def log_report(tracking: Tracking, model: Model, promoted: bool, reason: str) -> None:
+    with tracking.run.artifacts() as folder:
+        write_report(model, folder / "report.html", Standing(promoted, reason))

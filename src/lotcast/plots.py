@@ -5,6 +5,7 @@ import numpy as np
 from lotcast.charts import Axis, Bar, Series, bars, matrix, plane
 from lotcast.reasons.findings import Checks, Driver
 from lotcast.reasons.wording import percent
+from lotcast.report import figures
 from lotcast.target import Target
 from lotcast.training.assembly import loss_name, shown_loss
 from lotcast.training.search import Search
@@ -40,14 +41,7 @@ def confusion_matrix(checks: Checks, target: Target) -> str:
 
 
 def residuals(checks: Checks, target: Target) -> str:
-    predicted, truth = checks.pairs.T
-    return plane(
-        [Series(predicted, truth - predicted, style="cloud")],
-        Axis(f"Predicted {target.name}"),
-        Axis("True less predicted"),
-        title="Held-out rows",
-        guide=(0, 0),
-    )
+    return figures.residuals(checks, target, size=(640, 400), title="Held-out rows")
 
 
 def importances(drivers: list[Driver]) -> str:

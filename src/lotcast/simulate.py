@@ -1,4 +1,6 @@
-"""A simulated injection-moulding line, for the demo and for tests."""
+"""Simulated processes, for the demo and for checking Lotcast against a known truth."""
+
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -6,6 +8,7 @@ import pandas as pd
 from lotcast.arrays import Array
 
 GRADES = ["Fail", "Pass", "Good", "Excellent"]
+BONDING_SETTINGS = ["oven_c", "cure_min", "press_bar", "glue_g", "primer"]
 
 
 def production_line(lots: int = 120, parts: int = 25, seed: int = 0) -> pd.DataFrame:
@@ -55,3 +58,73 @@ def production_line(lots: int = 120, parts: int = 25, seed: int = 0) -> pd.DataF
             "grade": np.array(GRADES[::-1])[np.digitize(defects, [1.15, 1.65, 2.5])],
         }
     )
+
+
+def _coded(runs: pd.DataFrame) -> Array:
+    settings = runs[BONDING_SETTINGS[:4]].to_numpy(np.float64)
+    return np.asarray((settings - (180, 30, 6, 12)) / (10, 5, 2, 4)).T
+
+
+def true_strength(runs: pd.DataFrame) -> Array:
+    """The mean strength of a bond. It would be highest at settings that are never run."""
+    heat, cure, press, glue = _coded(runs)
+    return np.asarray(
+        50
+        - 1.5 * (heat - 1.5) ** 2
+        - 1.0 * (cure + 1) ** 2
+        - 5 * (press - 0.2) ** 2
+        - 4 * (glue + 0.1) ** 2
+        + 3 * (runs["primer"] == "B")
+        - 0.1 * (runs["humidity_pct"] - 50)
+    )
+
+
+def bonding_line(rows: int = 2_000, seed: int = 0) -> pd.DataFrame:
+    """Oven and cure time go together, one patch of pressure and glue is avoided, and hot runs are
+    noisier. `oven_probe_c` follows the oven, and `noise_*` mean nothing."""
+    random = np.random.default_rng(seed)
+    heat = random.normal(size=rows)
+    cure = 0.75 * heat + 0.66 * random.normal(size=rows)
+    square = random.uniform(-1, 1, (2 * rows + 20, 2))
+    press, glue = square[np.hypot(*(square - (0.2, -0.1)).T) > 0.4][:rows].T
+    runs = pd.DataFrame(
+        {
+            "oven_c": (180 + 10 * heat).round(1),
+            "oven_probe_c": (176 + 10 * heat + random.normal(0, 1.5, rows)).round(1),
+            "cure_min": (30 + 5 * cure).round(1),
+            "press_bar": (6 + 2 * press).round(2),
+            "glue_g": (12 + 4 * glue).round(1),
+            "primer": random.choice(["A", "B", "C"], rows),
+            "humidity_pct": random.normal(50, 10, rows).round(),
+            **{f"noise_{number}": random.normal(size=rows).round(3) for number in (1, 2, 3)},
+        }
+    )
+    noise = random.normal(0, np.where(heat > 0, 1.6, 0.7))
+    return runs.assign(strength=(true_strength(runs) + noise).round(2))
+
+
+def _correlated_distance(runs: pd.DataFrame) -> Array:
+    """Of oven and cure time from their centre, in standard deviations."""
+    heat, cure, _, _ = _coded(runs)
+    return np.asarray(np.hypot(heat, (cure - 0.75 * heat) / 0.66))
+
+
+def is_unexplored(runs: pd.DataFrame) -> Array:
+    """Outside the ellipse that holds 99.9% of runs, or well inside the avoided patch."""
+    _, _, press, glue = _coded(runs)
+    return np.asarray(
+        (_correlated_distance(runs) > 3.72) | (np.hypot(press - 0.2, glue + 0.1) < 0.25)
+    )
+
+
+@cache
+def _usual_and_best() -> tuple[float, float]:
+    runs = bonding_line(300_000).assign(humidity_pct=50)
+    best = true_strength(runs.assign(primer="B"))[_correlated_distance(runs) < 3.03].max()
+    return true_strength(runs).mean(), best
+
+
+def gained_share(settings: pd.DataFrame) -> Array:
+    """0 for the average run, and 1 for the best inside the ellipse that holds 99% of runs."""
+    usual, best = _usual_and_best()
+    return np.asarray((true_strength(settings.assign(humidity_pct=50)) - usual) / (best - usual))

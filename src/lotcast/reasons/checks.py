@@ -4,19 +4,25 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array
-from lotcast.metrics import Predictions
+from lotcast.gate.floors import missed_floor
+from lotcast.metrics import METRICS, Predictions
 from lotcast.reasons.findings import Checks, LotCheck
 from lotcast.reasons.territory import spread_rows
+from lotcast.training.evaluation import Evaluation
+from lotcast.training.problem import Problem
+from lotcast.uncertainty import relative_advantage
 
 _MOST_CLASSES = 12
 _MOST_PAIRS = 400
 _MOST_LOTS = 10
 _MOST_BINS = 10
 _ROWS_PER_BIN = 30
+_DOUBT = 0.01
 
 
-def check_predictions(predictions: Predictions, lots: pd.Series | None) -> Checks:
-    """`lots` names each held-out row's lot, and has its place in the table as the index."""
+def check_predictions(problem: Problem, evaluation: Evaluation) -> Checks:
+    held_out, lot = evaluation.held_out, problem.roles.lot
+    predictions = held_out.predictions
     truth, scores = predictions.truth, predictions.scores
     if scores.shape[1] == 1:
         classes, confusion, actual = np.zeros(0, np.intp), np.zeros((0, 0)), truth[:, None]
@@ -32,14 +38,19 @@ def check_predictions(predictions: Predictions, lots: pd.Series | None) -> Check
         return LotCheck(name, len(truth[rows]), *means)
 
     shown, count, error = [], 0, 0.0
-    if lots is not None and lots.notna().any():
+    if lot is not None and (lots := problem.frame[lot].iloc[evaluation.rows]).notna().any():
         codes, names = pd.factorize(lots)
-        last = pd.unique(codes[np.argsort(lots.index)])
+        last = pd.unique(codes[np.argsort(evaluation.rows)])
         shown = [check(str(names[code]), codes == code) for code in last[last >= 0][-_MOST_LOTS:]]
         gaps = pd.DataFrame(scores - actual).groupby(codes).mean().loc[0:]
         count, error = len(names), float(np.abs(gaps.to_numpy()).mean())
     overall = check("All held-out rows", slice(None))
-    return Checks(classes.tolist(), confusion, pairs, shown, overall, count, error)
+    # R2 is near 0 for the baseline, so a share of it means nothing.
+    metric = METRICS["rmse"] if problem.metric.name == "r2" else problem.metric
+    gain = relative_advantage(metric, predictions, held_out.baseline, held_out.units)
+    missed = missed_floor(problem.recipe.floors, problem.target, predictions)
+    beats = gain.bound(_DOUBT) > 0
+    return Checks(beats, missed, classes.tolist(), confusion, pairs, shown, overall, count, error)
 
 
 def _calibration(predictions: Predictions) -> Array:

@@ -8,8 +8,8 @@ from lotcast.preprocessing import Preprocessor
 from lotcast.reasons.findings import Curve
 from lotcast.reasons.probing import Swap, predict_swapped
 from lotcast.reasons.territory import Territory
-from lotcast.target import Target
 from lotcast.reasons.wording import class_name, figure
+from lotcast.target import Target
 
 _QUANTILES = (0.01, 0.05, 0.12, 0.24, 0.37, 0.5, 0.63, 0.76, 0.88, 0.95, 0.99)
 POINTS = len(_QUANTILES)

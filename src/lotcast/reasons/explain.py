@@ -8,9 +8,10 @@ import pandas as pd
 
 from lotcast.arrays import Array, Matrix
 from lotcast.ensemble import choose
-from lotcast.errors import UserError, suggestion
+from lotcast.errors import UserError
+from lotcast.lots.totals import LotNumbers, Totals
 from lotcast.reasons.probing import BATCH_VALUES, features_by_column
-from lotcast.reasons.territory import standardised
+from lotcast.reasons.typical import typical_rows
 from lotcast.tables import match_column
 
 if TYPE_CHECKING:
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 REFERENCES = 16
 MOST_DRIVERS = 12
 OTHERS = "other_effects"
-_REFERENCE_CANDIDATES = 500
 
 
 class Explainer:
@@ -42,32 +42,13 @@ class Explainer:
         for group, driver in enumerate(self.drivers):
             group_of[[f for name in driver.columns for f in by_column[name]]] = group
         self._group_of, self._groups = group_of, int(group_of.max()) + 1
-        self._references, self._starts = self._pick_references(references)
+        self._references = typical_rows(model, references)
+        self._starts = model.ensemble.predict(self._references)
         random = np.random.default_rng(0)
         orders = [random.permutation(self._groups) for _ in self._references[::2]]
         both_ways = [way for order in orders for way in (order, self._groups - 1 - order)]
         #: Per reference and group, the step at which the group is switched.
         self._steps = np.array(both_ways[: len(self._references)])
-
-    def _pick_references(self, count: int) -> tuple[Matrix, Array]:
-        """Training rows whose means, spreads and predictions match those of all, greedily."""
-        model = self._model
-        rows = model.findings.territory.sample[:_REFERENCE_CANDIDATES]
-        scores = model.ensemble.predict(rows)
-        traits = [3 * standardised(scores) / np.sqrt(scores.shape[1])]
-        for driver in self.drivers:
-            lead = model.preprocessor.sources.index(driver.columns[0])
-            values, levels = rows[:, [lead]], model.preprocessor.cardinalities[lead]
-            scaled = standardised(values == np.arange(min(levels, 8)) if levels else values)
-            both = scaled if levels else np.hstack([scaled, standardised(scaled**2)])
-            traits.append(both * np.sqrt(driver.share + 0.02))
-        described = np.hstack(traits)
-        picked: list[int] = []
-        for _ in range(min(count, len(rows))):
-            imbalance = np.square(described + described[picked].sum(axis=0)).sum(axis=1)
-            imbalance[picked] = np.inf
-            picked.append(int(imbalance.argmin()))
-        return rows[picked], scores[picked]
 
     def _parts(self, features: Matrix) -> Iterator[tuple[slice, Array, Array]]:
         """A few rows at a time: which, their scores, and rows by groups by outputs."""
@@ -117,46 +98,34 @@ class Explainer:
             table.insert(0, "prediction", labels)
             tables.append(table)
         table = pd.concat(tables).set_axis(frame.index)
-        if model.roles.id and (found := _find(model.roles.id, frame)) is not None:
-            _put_first(table, model.roles.id, frame[found].array)
+        if model.roles.id and (found := match_column(model.roles.id, map(str, frame.columns))):
+            _put_first(table, model.roles.id, frame.rename(columns=str)[found].array)
         return table
 
     def lots(self, frames: Iterable[pd.DataFrame], lot: str | None) -> pd.DataFrame:
         """The mean over each lot's rows, in the order that the lots first appear."""
-        name = lot or self._model.roles.lot
-        if name is None:
-            raise UserError("The model knows no lot column. Name one with --lot.")
-        sums = []
+        from lotcast.lots.rates import find_lot_column
+
+        numbers, totals = LotNumbers(), Totals()
         for frame in frames:
-            if (found := _find(name, frame)) is None:
-                raise UserError(
-                    f"The rows lack the lot column {name!r}. {suggestion(name, frame.columns)}"
-                )
+            if (lot := find_lot_column(self._model, lot, frame)) is None:
+                raise UserError("The rows have no lot column that the model knows. Give --lot.")
+            if not len(frame):
+                raise UserError("There are no rows to divide into lots. Pass at least one.")
+            lots = numbers.of(frame.rename(columns=str)[lot])
             for rows, scores, effects in self._parts(self._model.features(frame)):
-                values = np.hstack([scores[:, :1] * 0 + 1, scores, *effects.swapaxes(0, 1)])
-                sums.append(_sum_by_lot(pd.DataFrame(values, frame[found].array[rows])))
-        if not sums:
-            raise UserError("There are no rows to explain.")
-        totals = _sum_by_lot(pd.concat(sums))
-        counts, values = totals.to_numpy()[:, 0], totals.to_numpy()[:, 1:]
-        means = (values / counts[:, None]).reshape(len(totals), self._groups + 1, -1)
-        table = self._table(means[:, 0], means[:, 1:], means[:, 0].argmax(axis=1))
+                terms = {"n": np.ones(len(scores)), "scores": scores.T, "effects": effects.T}
+                totals.add(lots[rows], terms)
+        sums = totals.sums()
+        scores, effects = ((sums[key] / sums["n"]).T for key in ("scores", "effects"))
+        table = self._table(scores, effects, scores.argmax(axis=1))
         if not self._model.target.classes:
-            table.insert(0, "mean", means[:, 0, 0])
-        table.insert(0, "n", counts.astype(np.int64))
-        _put_first(table, name, totals.index.array)
-        return table.rename(columns={"probability": "rate"})
-
-
-def _find(name: str, frame: pd.DataFrame) -> Any:
-    by_text = {str(column): column for column in frame.columns}
-    found = match_column(name, list(by_text))
-    return None if found is None else by_text[found]
+            table.insert(0, "mean", scores[:, 0])
+        table.insert(0, "n", sums["n"].astype(np.int64))
+        table = table.rename(columns={"probability": "rate"})
+        _put_first(table, str(lot), numbers.ids.array)
+        return table
 
 
 def _put_first(table: pd.DataFrame, name: str, values: Any) -> None:
     table.insert(0, f"input_{name}" if name in table else name, values)
-
-
-def _sum_by_lot(values: pd.DataFrame) -> pd.DataFrame:
-    return values.groupby(level=0, sort=False, dropna=False).sum()

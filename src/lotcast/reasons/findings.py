@@ -56,6 +56,10 @@ class LotCheck:
 class Checks:
     """How the held-out predictions compare with the truth."""
 
+    #: Whether the score is clearly better than the naive baseline's.
+    beats_baseline: bool
+    #: A sentence, if one of the recipe's floors is missed.
+    missed_floor: str | None
     #: The positions of the commonest classes, which `confusion` is limited to.
     classes: list[int]
     confusion: Array

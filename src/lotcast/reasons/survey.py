@@ -59,9 +59,7 @@ def survey(prepared: Prepared, evaluation: Evaluation, budget: Budget) -> Findin
             Driver(groups[index], float(shares[index]), bool(clear[index]), words, curve)
         )
 
-    lot = problem.roles.lot
-    lots = None if lot is None else problem.frame[lot].iloc[evaluation.rows]
-    return Findings(drivers, territory, check_predictions(evaluation.held_out.predictions, lots))
+    return Findings(drivers, territory, check_predictions(problem, evaluation))
 
 
 def _seconds_per_row(ensemble: Ensemble, rows: Matrix) -> float:

@@ -66,7 +66,9 @@ class Ellipsoid:
         values = values[~np.isnan(values).any(axis=1)]
         centre = values.mean(axis=0)
         axes = whitening(values - centre, floor=0.003)
-        usual = np.quantile(np.linalg.norm((values - centre) @ axes, axis=1), 0.995)
+        square = np.quantile(np.square((values - centre) @ axes).sum(axis=1), 0.995)
+        # As it would be had that row not stretched the ellipsoid itself.
+        usual = np.sqrt(square / max(1 - square / len(values), 0.1))
         return cls(columns, centre, axes / (_JOINT_MARGIN * usual or 1))
 
     def excludes(self, features: Matrix) -> Array:

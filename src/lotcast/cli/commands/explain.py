@@ -1,0 +1,62 @@
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from lotcast.cli import app
+from lotcast.cli.options import AsJson, Data, Lot, ModelRef, Out, read_options, reads_tables
+from lotcast.cli.output import columns, finish, note
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@app.command()
+@reads_tables
+def explain(
+    model: ModelRef,
+    data: Data,
+    *,
+    output: Out,
+    per_lot: Annotated[bool, Option("--per-lot", help="One row per lot.")] = False,
+    lot: Lot = None,
+    label: Annotated[
+        str | None, Option("--class", metavar="CLASS", help="The class whose chance to explain.")
+    ] = None,
+    references: Annotated[
+        int | None, Option(metavar="N", help="Rows to compare with. Fewer is faster. Default: 16.")
+    ] = None,
+    as_json: AsJson = False,
+    reading: dict[str, Any],
+) -> None:
+    """Split each prediction into contributions that add up to it."""
+    from lotcast.loading import load
+    from lotcast.reasons.explain import REFERENCES, Explainer
+    from lotcast.reasons.wording import percent
+    from lotcast.tables import check_output, table_format, write_table
+
+    check_output(output, [data])
+    table_format(output)
+    loaded, notes = load(model), dict[str, None]()
+    explainer = Explainer(loaded, label, REFERENCES if references is None else references)
+
+    def frames() -> Iterator["pd.DataFrame"]:
+        for table in loaded.batches(data, read_options(reading), lot):
+            notes.update(dict.fromkeys(table.notes))
+            yield table.frame
+
+    tables = [explainer.lots(frames(), lot)] if per_lot or lot else map(explainer.rows, frames())
+    rows = write_table(tables, output, inputs=[data])
+    note(*notes)
+    drivers = [
+        {"columns": driver.columns, "share": driver.share, "direction": driver.direction}
+        for driver in explainer.drivers
+    ]
+    shown = [(d.label, percent(d.share), d.direction) for d in explainer.drivers]
+    finish(
+        as_json,
+        {"output": str(output), "rows": rows, "drivers": drivers, "notes": list(notes)},
+        columns(("driver", "share", "direction"), shown),
+        "",
+        f"Wrote {rows:,} rows to {output}. These are associations, not causes.",
+    )

@@ -1,0 +1,112 @@
+import re
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Option
+
+from lotcast.cli import app
+from lotcast.cli.options import AsJson, ModelRef
+from lotcast.cli.output import columns, finish, note
+from lotcast.errors import UserError
+
+if TYPE_CHECKING:
+    from lotcast.recommending.advice import Recommendation
+
+
+def _option(metavar: str, text: str, *names: str) -> Any:
+    return Option(*names, metavar=metavar, help=text)
+
+
+@app.command()
+def recommend(
+    model: ModelRef,
+    *,
+    maximize: Annotated[bool, Option("--maximize", help="The highest value or grade.")] = False,
+    minimize: Annotated[bool, Option("--minimize", help="The lowest value or grade.")] = False,
+    aim: Annotated[float | None, _option("X", "Hit this value.")] = None,
+    grade: Annotated[str | None, _option("G", "Raise the chance of this class.")] = None,
+    in_spec: Annotated[
+        bool, Option("--in-spec", help="Raise the chance of being in spec.")
+    ] = False,
+    vary: Annotated[list[str] | None, _option("COLS", "The columns you control.")] = None,
+    fix: Annotated[list[str] | None, _option("COL=V", "Hold a column at a value.")] = None,
+    bounds: Annotated[
+        list[str] | None, _option("COL=LOW:HIGH", "Limit a column. For categories: COL=A,B.")
+    ] = None,
+    step: Annotated[list[str] | None, _option("COL=S", "Only multiples of S.")] = None,
+    current: Annotated[
+        list[str] | None,
+        _option("COL=V|FILE", "Find the smallest change from these settings, or this one row."),
+    ] = None,
+    enough: Annotated[
+        float | None, _option("X", "With --current: the value, tolerance or chance to reach.")
+    ] = None,
+    candidates: Annotated[int, _option("N", "The most candidates to give.")] = 3,
+    as_json: AsJson = False,
+) -> None:
+    """Find better settings among those that the process has run.
+
+    Options that take COL= can be repeated, or take a comma-separated list.
+    """
+    from pathlib import Path
+
+    from lotcast.loading import load
+
+    is_file = (
+        current
+        and len(current) == 1
+        and ("=" not in current[0] or Path(current[0][:255]).is_file())
+    )
+    request = {
+        "vary": vary or [],
+        "fix": _pairs(fix, "--fix"),
+        "bounds": _pairs(bounds, "--bounds"),
+        "steps": _pairs(step, "--step"),
+        "current": current[0] if current and is_file else _pairs(current, "--current") or None,
+    }
+    goal = {"maximize": maximize, "minimize": minimize, "aim": aim, "grade": grade}
+    advice = load(model).recommend(
+        **goal, in_spec=in_spec, **request, enough=enough, candidates=candidates
+    )
+    note(*advice.notes)
+    finish(as_json, advice.to_json(), *describe_advice(advice))
+
+
+def _pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+    pairs = {}
+    for text in texts or []:
+        parts = re.split(r",(?=[^,=]+=)", text)
+        # A column's name may hold a comma.
+        for part in parts if all("=" in part for part in parts) else [text]:
+            name, found, value = part.rpartition("=")
+            if not found:
+                raise UserError(f"{flag} takes COL=VALUE, not {part!r}.")
+            pairs[name.strip()] = value.strip()
+    return pairs
+
+
+def describe_advice(advice: "Recommendation") -> list[str]:
+    from lotcast.reasons.wording import figure, percent
+
+    shown = [advice.reference, *advice.candidates]
+    scale = (advice.reference.upper - advice.reference.lower) / 10
+
+    def result(value: float) -> str:
+        return percent(value) if advice.is_chance else figure(value, scale)
+
+    rows = [
+        [name, *(_setting(candidate.settings.get(name, "")) for candidate in shown)]
+        for name in advice.candidates[0].settings
+    ]
+    rows.append([advice.outcome, *(result(candidate.predicted) for candidate in shown)])
+    rows.append(["90% interval", *(f"{result(c.lower)} to {result(c.upper)}" for c in shown)])
+    header = ["", "current" if advice.reference.settings else "usual"]
+    header += [f"candidate {number}" for number in range(1, len(shown))]
+    return [
+        f"Settings to {advice.goal}:",
+        columns(header, rows),
+        "The model knows associations, not causes. Confirm a candidate with a trial run.",
+    ]
+
+
+def _setting(value: object) -> str:
+    return f"{value:.12g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""Search for better settings among those that the process has really run."""

@@ -1,0 +1,189 @@
+"""A few different candidates for better settings, each with its predicted result."""
+
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lotcast.arrays import Array
+from lotcast.errors import UserError, listing
+from lotcast.reasons.typical import typical_rows
+from lotcast.recommending.dials import number
+from lotcast.recommending.goal import Goal, define_goal
+from lotcast.recommending.request import Request
+from lotcast.recommending.search import Ranking, Search
+from lotcast.recommending.space import Space, define_space
+
+if TYPE_CHECKING:
+    from lotcast.model import Model
+
+MOST_CANDIDATES = 10
+_FIRST_ROUNDS, _FURTHER_ROUNDS = 24, 8
+#: For the first candidate, and again for all the others together.
+_SECONDS = 1.5
+_CONTEXTS = 100
+#: Candidates differ by at least this, in standard deviations of the columns that matter.
+_DIFFERENT = 0.4
+#: Touching a setting at all costs as much as moving it this many standard deviations.
+_TOUCH = 0.3
+#: The share of the possible gain that a smallest change must bring.
+_MOST, _NEARLY_ALL = 0.9, 0.98
+#: What a standard deviation away from the usual must gain, as a share of the merit's spread.
+_STRAYING = {True: 0.003, False: 0.03}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    settings: dict[str, Any]
+    #: The value or the chance, with its 90% interval.
+    predicted: float
+    lower: float
+    upper: float
+    #: The columns that differ from the current settings, if those were given.
+    changed: list[str]
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    goal: str
+    #: What `predicted` is.
+    outcome: str
+    is_chance: bool
+    #: Best first.
+    candidates: list[Candidate]
+    #: The current settings, or else the average over real runs, which has no settings.
+    reference: Candidate
+    fixed: dict[str, Any]
+    notes: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row per candidate."""
+        results = [(c.predicted, c.lower, c.upper) for c in self.candidates]
+        settings = pd.DataFrame([candidate.settings for candidate in self.candidates])
+        return pd.concat(
+            [settings, pd.DataFrame(results, columns=["predicted", "lower", "upper"])], axis=1
+        )
+
+
+def recommend(model: "Model", request: Request) -> Recommendation:
+    if not 1 <= request.candidates <= MOST_CANDIDATES:
+        raise UserError(f"Ask for 1 to {MOST_CANDIDATES} candidates, not {request.candidates}.")
+    if request.enough is not None and request.current is None:
+        raise UserError("--enough is how far to go from the current settings. Give --current too.")
+    goal, space = define_goal(model, request), define_space(model, request)
+    search, notes = Search(space, goal), _notes(space, request)
+    ranking, floor = _best_result(space, search), search.usual
+    first = search.best(ranking, _FIRST_ROUNDS, _SECONDS)
+    if first is None:
+        raise UserError(
+            "The process has hardly ever run near the values that --fix, --current, --bounds and "
+            "--step allow together, so the model cannot be trusted there. Loosen them."
+        )
+    if space.current:
+        floor = _enough(space, search, goal, request, notes)
+        ranking = _smallest_change(space, floor)
+        first = search.best(ranking, _FIRST_ROUNDS, _SECONDS / 2)
+    points = search.points[[first]]
+    while len(points) < request.candidates:
+        unlike = _unlike(space, points, ranking, floor)
+        seconds = _SECONDS / (request.candidates - 1)
+        if (found := search.best(unlike, _FURTHER_ROUNDS, seconds)) is None:
+            break
+        points = np.vstack([points, search.points[found]])
+
+    typical = typical_rows(model, _CONTEXTS)
+    contexts = typical if space.free.any() else typical[:1]
+    if space.current:
+        order = np.argsort(_change(space, points), kind="stable")
+        start = space.rows(space.home[None], contexts)[0]
+    else:
+        order = np.argsort(-np.subtract(*search.merits(points, contexts)), kind="stable")
+        start = np.where(np.isnan(space.given), typical, space.given).astype(np.float32)
+    candidates = []
+    for point in points[order]:
+        moved = {
+            dial.name for dial, a, b in zip(space.dials, point, space.home, strict=True) if a != b
+        }
+        settings = space.settings(point)
+        changed = [name for name in settings if name in moved and space.current]
+        forecast = goal.forecast(space.rows(point[None], contexts)[0])
+        candidates.append(Candidate(settings, *forecast, changed))
+    reference = Candidate(_plain(space.current), *goal.forecast(start), [])
+    return Recommendation(
+        goal.name, goal.outcome, goal.is_chance, candidates, reference, _plain(space.fixed), notes
+    )
+
+
+def _plain(values: dict[str, Any]) -> dict[str, Any]:
+    return {name: v if isinstance(v, float) else str(v) for name, v in values.items()}
+
+
+def _best_result(space: Space, search: Search) -> Ranking:
+    """A column that makes no difference stays at its usual value."""
+    clear = {name for d in space.model.findings.drivers if d.clear for name in d.columns}
+    costs = search.scale * np.array([_STRAYING[dial.name in clear] for dial in space.dials])
+    return lambda points, cautious: cautious - space.distances(points, space.home) @ costs
+
+
+def _enough(space: Space, search: Search, goal: Goal, request: Request, notes: list[str]) -> float:
+    """The cautious merit that a change must reach."""
+    best = float(search.cautious.max())
+    if request.enough is not None:
+        wanted = goal.sign * number(request.enough, "--enough")
+        if wanted <= best:
+            return wanted
+        notes.append(
+            f"No settings that the process has run are sure to reach {request.enough:g}. "
+            "These come closest."
+        )
+    is_home = (search.points == space.home).all(axis=1)
+    now = float(np.max(search.cautious[is_home], initial=-np.inf))
+    if best - now < 0.05 * search.scale:
+        return now
+    if not np.isfinite(now):
+        now = min(search.usual, best)
+    is_exact = goal.kind == "aim" or request.enough is not None
+    return now + (_NEARLY_ALL if is_exact else _MOST) * (best - now)
+
+
+def _change(space: Space, points: Array) -> Array:
+    distances = space.distances(points, space.home)
+    return np.asarray((distances + _TOUCH * (distances > 0)).sum(axis=1))
+
+
+def _smallest_change(space: Space, enough: float) -> Ranking:
+    return lambda points, cautious: np.where(cautious >= enough, -_change(space, points), -np.inf)
+
+
+def _unlike(space: Space, chosen: Array, ranking: Ranking, floor: float) -> Ranking:
+    """Only points that are worth having, and that differ from the chosen where it matters."""
+    shares = {d.columns[0]: d.share for d in space.model.findings.drivers if d.clear}
+    weights = np.sqrt([shares.get(dial.name, 0) + 1e-6 for dial in space.dials])
+
+    def rank(points: Array, cautious: Array) -> Array:
+        gaps = [np.square(space.distances(points, point)) @ weights for point in chosen]
+        allowed = (np.min(gaps, axis=0) >= _DIFFERENT**2 * weights.sum()) & (cautious >= floor)
+        return np.where(allowed, ranking(points, cautious), -np.inf)
+
+    return rank
+
+
+def _notes(space: Space, request: Request) -> list[str]:
+    model, notes = space.model, []
+    if not request.vary and not space.current:
+        notes.append(
+            f"Varied {listing(dial.name for dial in space.dials)}. "
+            "Name the columns that you control with --vary."
+        )
+    clear = {name for driver in model.findings.drivers if driver.clear for name in driver.columns}
+    if not any(dial.name in clear for dial in space.dials):
+        notes.append("None of the varied columns has a clear effect, so expect little of a change.")
+    if not model.findings.checks.beats_baseline:
+        notes.append("The model does not clearly beat the naive baseline, so do not rely on it.")
+    if model.card.leaks:
+        notes.append(f"The model leans on {listing(model.card.leaks)}, which looks like a leak.")
+    return notes

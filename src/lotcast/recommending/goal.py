@@ -1,0 +1,124 @@
+"""What a search aims for, and the result to expect of a candidate."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix, Scores
+from lotcast.errors import UserError, listing
+from lotcast.lots.counts import count_bounds
+from lotcast.lots.outcomes import Outcomes, lot_variance
+from lotcast.reasons.wording import class_name
+from lotcast.recommending.dials import number
+from lotcast.recommending.request import Request
+
+if TYPE_CHECKING:
+    from lotcast.model import Model
+
+#: The interval of a chance is that of the rate in a lot of this many parts.
+LOT_SIZE = 100
+#: Half of a normal distribution's middle 90%, in standard deviations.
+_NINETY = 1.645
+
+
+@dataclass(frozen=True)
+class Goal:
+    model: "Model"
+    kind: Literal["maximize", "minimize", "aim", "grade", "in spec"]
+    #: Completes "settings to ...".
+    name: str
+    #: What the forecast is of.
+    outcome: str
+    aim: float = 0.0
+    #: The class whose chance is forecast.
+    grade: int = 0
+
+    @property
+    def is_chance(self) -> bool:
+        return bool(self.model.target.classes) or self.kind == "in spec"
+
+    @property
+    def sign(self) -> int:
+        """Turns a value, a distance from the aim or a chance into a merit."""
+        return -1 if self.kind in ("minimize", "aim") else 1
+
+    def merit(self, rows: Matrix, scores: Scores) -> Array:
+        """Per row, how good its prediction is. Higher is better."""
+        if (noise := self.model.noise) is None:
+            grades = self.sign * np.arange(scores.shape[1])
+            return scores[:, self.grade] if self.kind == "grade" else scores @ grades
+        if self.kind == "in spec":
+            return noise.chance_in_spec(rows, scores[:, 0])
+        return self.sign * (np.abs(scores[:, 0] - self.aim) if self.kind == "aim" else scores[:, 0])
+
+    def forecast(self, rows: Matrix) -> tuple[float, float, float]:
+        """The mean result of the rows, and its 90% interval."""
+        model, scores = self.model, self.model.ensemble.predict(rows)
+        if model.noise is None:
+            return self._rate(rows, scores, Outcomes.of_classes(scores), self.grade)
+        predicted = scores[:, 0]
+        if self.kind == "in spec":
+            scale = model.noise.scale.of(rows, predicted)
+            amounts = Outcomes.of_amounts(model.noise, predicted, scale)
+            outside, fewest, most = self._rate(rows, scores, amounts, 1)
+            return 1 - outside, 1 - most, 1 - fewest
+        # The columns that nobody sets add their share to the noise.
+        below, above = (
+            float(np.hypot((bound - predicted).mean(), _NINETY * predicted.std()))
+            for bound in model.noise.bounds(rows, predicted)
+        )
+        mean = float(predicted.mean())
+        return mean, mean - below, mean + above
+
+    def _rate(
+        self, rows: Matrix, scores: Scores, outcomes: Outcomes, which: int
+    ) -> tuple[float, float, float]:
+        shared = self.model.shared_error
+        terms = shared.settings.terms(rows, scores) | outcomes.terms()
+        sums = {key: LOT_SIZE * term.mean(axis=-1, keepdims=True) for key, term in terms.items()}
+        expected, variance = sums["expected"], lot_variance(sums, shared.correlation(sums))
+        bounds = count_bounds(expected[[which]], variance[[which]], np.array([LOT_SIZE]))
+        rate, lower, upper = (count.item() / LOT_SIZE for count in (expected[which], *bounds))
+        return rate, min(lower, rate), max(upper, rate)
+
+
+def define_goal(model: "Model", request: Request) -> Goal:
+    target, aims, grades = model.target, request.aim is not None, request.grade is not None
+    if request.maximize + request.minimize + aims + grades + request.in_spec != 1:
+        raise UserError(
+            "Give exactly one goal: --maximize, --minimize, --aim X, --grade G or --in-spec."
+        )
+    extreme: Literal["maximize", "minimize"] = "maximize" if request.maximize else "minimize"
+    if target.classes:
+        return _class_goal(model, request, extreme)
+    if grades:
+        raise UserError(
+            f"{target.name!r} is an amount and has no grades. "
+            "Use --maximize, --minimize, --aim or --in-spec."
+        )
+    if request.in_spec:
+        return Goal(model, "in spec", f"keep {target.name} in spec", "chance in spec")
+    if aims:
+        aim = number(request.aim, "--aim")
+        return Goal(model, "aim", f"bring {target.name} to {aim:.12g}", target.name, aim=aim)
+    return Goal(model, extreme, f"{extreme} {target.name}", target.name)
+
+
+def _class_goal(model: "Model", request: Request, extreme: Literal["maximize", "minimize"]) -> Goal:
+    target = model.target
+    if request.grade is not None:
+        grade = target.position(request.grade, "--grade")
+        outcome = f"chance of {class_name(target, grade)}"
+        return Goal(model, "grade", f"raise the {outcome}", outcome, grade=grade)
+    has_order = target.ordered or not any(isinstance(label, str) for label in target.classes)
+    if not (has_order and (request.maximize or request.minimize)):
+        raise UserError(
+            f"{target.name!r} holds the classes {listing(target.classes)}. "
+            "Name the one that you want with --grade."
+        )
+    if request.enough is not None:
+        raise UserError("For classes, --enough is a chance. Name its class with --grade.")
+    grade = len(target.classes) - 1 if request.maximize else 0
+    outcome = f"chance of {class_name(target, grade)}"
+    return Goal(model, extreme, f"{extreme} {target.name}", outcome, grade=grade)

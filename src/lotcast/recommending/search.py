@@ -1,0 +1,116 @@
+"""An evolutionary search in batches, which starts from real runs and stays among them."""
+
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix
+from lotcast.reasons.probing import BATCH_VALUES
+from lotcast.reasons.typical import typical_rows
+from lotcast.recommending.goal import Goal
+from lotcast.recommending.space import Space
+from lotcast.recommending.support import Support
+
+_STARTS, _CHILDREN, _PARENTS = 500, 160, 24
+_CONTEXTS = 8
+#: The share of a gain that is not believed at the edge of the data.
+_EDGE_DISCOUNT = 0.04
+
+#: From points and their cautious merits to what the search raises.
+Ranking = Callable[[Array, Array], Array]
+
+
+class Search:
+    """Keeps every point that it has tried."""
+
+    def __init__(self, space: Space, goal: Goal) -> None:
+        self._space, self._goal, model = space, goal, space.model
+        self._random = np.random.default_rng(0)
+        is_category = model.preprocessor.cardinalities[space.watched] > 0
+        self._support = Support(space.sample[:, space.watched], is_category, len(space.dials))
+        self._contexts = typical_rows(model, _CONTEXTS) if space.free.any() else space.sample[:1]
+        usual = self.merits(space.runs[:100], self._contexts)[0]
+        #: The mean and the spread of the merit of real runs.
+        self.usual, self.scale = float(usual.mean()), float(usual.std()) or 1.0
+        self.points = np.empty((0, len(space.dials)))
+        #: Per point: its merit less the doubt, or minus infinity in a region without data.
+        self.cautious, self._remoteness = np.empty(0), np.empty(0)
+        starts = space.snap(np.vstack([space.home, space.runs]))
+        # Those that the bounds and fixed values have not pushed out of the data come first.
+        self._try(starts[np.argsort(self.remoteness(starts) > 1, kind="stable")[:_STARTS]])
+
+    def remoteness(self, points: Array) -> Array:
+        return self._support.remoteness(self._space.watched_values(points))
+
+    def merits(self, points: Array, contexts: Matrix) -> tuple[Array, Array]:
+        """Per point, the mean merit, and its standard error going by the members' disagreement."""
+        ensemble, parts = self._space.model.ensemble, []
+        for batch in np.array_split(points, len(points) * contexts.size // BATCH_VALUES + 1):
+            rows = self._space.rows(batch, contexts).reshape(-1, contexts.shape[1])
+            members = ensemble.member_scores(rows)
+            together = ensemble.combine(members)
+            variants = [together]
+            # One member at a time falls in with the rest, so each counts as much as it weighs.
+            for silenced in np.eye(len(members), dtype=bool) if len(members) > 1 else []:
+                variants.append(
+                    ensemble.combine(np.where(silenced[:, None, None], together, members))
+                )
+            merits = np.array([self._goal.merit(rows, scores) for scores in variants])
+            parts.append(merits.reshape(len(variants), len(batch), -1).mean(axis=2))
+        merit, *others = np.hstack(parts)
+        return merit, np.sqrt(sum((np.square(other - merit) for other in others), 0 * merit))
+
+    def _try(self, points: Array) -> None:
+        points = np.unique(points, axis=0)
+        remoteness, cautious = self.remoteness(points), np.full(len(points), -np.inf)
+        if (inside := remoteness <= 1).any():
+            merit, doubt = self.merits(points[inside], self._contexts)
+            discount = _EDGE_DISCOUNT * remoteness[inside] ** 2 * np.abs(merit - self.usual)
+            cautious[inside] = merit - doubt - discount
+        self.points = np.vstack([self.points, points])
+        self.cautious = np.append(self.cautious, cautious)
+        self._remoteness = np.append(self._remoteness, remoteness)
+
+    def best(self, ranking: Ranking, rounds: int, seconds: float) -> int | None:
+        """The position of the best point after so many further rounds, if any is allowed."""
+        deadline = time.monotonic() + seconds
+        for done in range(rounds + 1):
+            ranks = ranking(self.points, self.cautious)
+            order = np.lexsort((self._remoteness, -ranks))
+            if done == rounds or time.monotonic() > deadline:
+                break
+            tried = {point.tobytes() for point in self.points}
+            children = self._children(self.points[order[:_PARENTS]])
+            if new := [child for child in children if child.tobytes() not in tried]:
+                self._try(np.array(new))
+        return int(order[0]) if np.isfinite(ranks[order[0]]) else None
+
+    def _children(self, parents: Array) -> Array:
+        space, random = self._space, self._random
+        shape = (_CHILDREN, len(space.dials))
+
+        def some(points: Array) -> Array:
+            return np.asarray(points[random.integers(len(points), size=_CHILDREN)])
+
+        def few_dials() -> Array:
+            draws = random.random(shape)
+            return np.asarray((draws < 0.5 / shape[1]) | (draws == draws.min(axis=1)[:, None]))
+
+        start = parents[(len(parents) * random.random(_CHILDREN) ** 2).astype(int)]
+        is_number = np.array([dial.spread is not None for dial in space.dials])
+        size = np.exp(random.uniform(np.log(0.03), 0, (_CHILDREN, 1))) * is_number
+        # The difference of two real runs points along the data, however correlated the settings.
+        step = size * (some(space.runs) - some(space.runs))
+        moves = np.array(
+            [
+                start + step,
+                start + step * few_dials(),
+                start + size * (space.home - start),
+                start + 0.7 * is_number * (some(parents) - some(parents)),
+                np.where(few_dials(), some(space.runs), start),
+                np.where(few_dials(), space.home, start),
+                np.where(random.random(shape) < 0.5, some(parents), start),
+            ]
+        )
+        return space.snap(moves[random.integers(len(moves), size=_CHILDREN), np.arange(_CHILDREN)])
