@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from lotcast.dataset import Dataset
-from lotcast.errors import UserError, listing
-from lotcast.learners import built_in_learners, get_spec
+from lotcast.errors import UserError
+from lotcast.learners import built_in_learners, get_spec, learner_name
 from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, Start
 from lotcast.member import Config
 from lotcast.recipe import Recipe
@@ -17,6 +17,7 @@ from lotcast.settings import Value
 from lotcast.views import check_view
 
 MAX_GRID_POINTS = 100_000
+_SCALINGS = {"zscore", "minmax"}
 
 
 @dataclass(frozen=True)
@@ -29,19 +30,28 @@ class Candidate:
 
 class Portfolio:
     def __init__(self, recipe: Recipe, data: Dataset, metric: str) -> None:
-        self._data, self._metric = data, metric
+        self._data, self._metric, self._preprocess = data, metric, recipe.preprocess
         self.tunes = recipe.tuning == "tpe"
-        names = [_canonical(name) for name in recipe.learners]
-        for name in [*recipe.configs, *([] if recipe.stacker == "pool" else [recipe.stacker])]:
+        for name in recipe.configs:
             get_spec(name)
-        names = names or [name for name in built_in_learners() if spec_for(name, recipe).automatic]
+        if recipe.stacker != "pool":
+            self._check_stacker(recipe)
+        named = list(dict.fromkeys(map(learner_name, recipe.learners)))
+        names = named or [name for name in built_in_learners() if spec_for(name, recipe).automatic]
         specs = {name: spec_for(name, recipe) for name in names}
-        self.specs = {name: spec for name, spec in specs.items() if self._suits(spec.when)}
+        misfits = {
+            name: f"The learner {name} {why}."
+            for name, spec in specs.items()
+            if (why := self._misfit(spec.when))
+        }
+        self.specs = {name: spec for name, spec in specs.items() if name not in misfits}
         if not self.specs:
             raise UserError(
-                f"{listing(names)} cannot learn from a table of this kind or size. "
+                f"{' '.join(misfits.values())} "
                 "Choose other --learners, or leave the choice to Lotcast."
             )
+        #: Why a learner that the user asked for does not run.
+        self.notes = [f"{why} It is left out." for why in misfits.values() if named]
         ranked = sorted(
             (
                 (start.rank, number, self._candidate(name, number, start))
@@ -52,8 +62,18 @@ class Portfolio:
         )
         self.candidates = [candidate for _, _, candidate in ranked]
 
+    def _check_stacker(self, recipe: Recipe) -> None:
+        shape = spec_for(recipe.stacker, recipe).when
+        # It learns from a few columns of predictions, on as many rows as it can take.
+        task = shape.model_dump(include={"classification", "ordered", "max_classes", "metric"})
+        if why := "needs late measurements" if shape.late else self._misfit(Shape(**task)):
+            raise UserError(
+                f"{recipe.stacker} cannot be the second level here: it {why}. "
+                "Choose another `stacker`."
+            )
+
     def _starts(self, spec: LearnerSpec, grid: bool) -> list[Start]:
-        starts = [start for start in spec.starts if self._suits(start.when)] or [Start()]
+        starts = [start for start in spec.starts if not self._misfit(start.when)] or [Start()]
         if not grid:
             return starts
         first = starts[0]
@@ -64,29 +84,41 @@ class Portfolio:
 
     def _candidate(self, learner: str, number: int, start: Start) -> Candidate:
         spec = self.specs[learner]
-        views = list(dict.fromkeys([*start.views, *spec.views]))
+        views = list(dict.fromkeys([*self._preprocess, *start.views, *spec.views]))
+        if _SCALINGS & set(views):
+            # The default scaling would undo the chosen one.
+            views = [view for view in views if view != "standardize"]
         for view in views:
             check_view(view)
         config = Config(learner, views, spec.defaults | start.params)
         return Candidate(f"{learner}/{number}", config, start.cost)
 
-    def _suits(self, shape: Shape) -> bool:
+    def _misfit(self, shape: Shape) -> str | None:
+        """Why this table is not of that shape, if it is not."""
         data = self._data
         categories = int(np.count_nonzero(data.cardinalities))
-        facts = {
-            "classification": bool(data.classes),
-            "ordered": data.ordered and data.classes > 2,
-            "late": data.late is not None,
-            "metric": self._metric,
+        counts = {
+            "rows": len(data),
+            "features": data.width,
+            "cells": len(data) * data.width,
+            "categories": categories,
+            "numbers": data.width - categories,
+            "classes": data.classes,
         }
-        return (
-            shape.min_rows <= len(data) <= shape.max_rows
-            and shape.min_features <= data.width <= shape.max_features
-            and categories >= shape.min_categories
-            and data.width - categories >= shape.min_numbers
-            and data.classes <= shape.max_classes
-            and all(getattr(shape, name) in (None, fact) for name, fact in facts.items())
+        for what, count in counts.items():
+            least, most = getattr(shape, f"min_{what}", 0), getattr(shape, f"max_{what}", count)
+            if not least <= count <= most:
+                limit = f"at least {least:,}" if count < least else f"at most {most:,}"
+                return f"takes {limit} {what}, and the table has {count:,}"
+        facts = (
+            (shape.classification, bool(data.classes), "classes"),
+            (shape.ordered, data.ordered and data.classes > 2, "three or more --grades"),
+            (shape.late, data.late is not None, "--late measurements"),
         )
+        for wanted, fact, what in facts:
+            if wanted not in (None, fact):
+                return f"{'needs' if wanted else 'does not take'} {what}"
+        return None if shape.metric in (None, self._metric) else f"needs --metric {shape.metric}"
 
 
 def spec_for(learner: str, recipe: Recipe) -> LearnerSpec:
@@ -98,17 +130,13 @@ def spec_for(learner: str, recipe: Recipe) -> LearnerSpec:
     return spec.model_copy(update=changes | {"defaults": spec.defaults | given.defaults})
 
 
-def _canonical(name: str) -> str:
-    plain = name.casefold().replace("-", "_")
-    return plain if plain in built_in_learners() else name
-
-
 def _levels(dimension: Dimension) -> list[Value]:
     if not isinstance(dimension, Range):
         return dimension
     low, high = float(dimension.low), float(dimension.high)
     middle = math.sqrt(low * high) if dimension.log else (low + high) / 2
-    return [dimension.low, round(middle) if dimension.is_whole else middle, dimension.high]
+    middle = round(middle) if dimension.is_whole else middle
+    return list(dict.fromkeys([dimension.low, middle, dimension.high]))
 
 
 def _grid(space: dict[str, Dimension]) -> list[Params]:

@@ -1,11 +1,14 @@
 """Second-level learners, fitted on out-of-fold predictions."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from lotcast.arrays import Array
 from lotcast.dataset import Dataset
 from lotcast.ensemble import Pool, Stack
 from lotcast.errors import UserError
+from lotcast.learners import get_spec
 from lotcast.losses import from_margins, to_margins
 from lotcast.member import Config
 from lotcast.training.folds import Split
@@ -14,6 +17,8 @@ from lotcast.training.jobs import Fitter, Job, Outcome
 #: How many rows' worth of evidence the prior weights count for.
 _PRIOR_ROWS = 30.0
 _MOST_VALUES = 600_000
+_MOST_STACKED_ROWS = 10_000
+_CROSS_VALIDATED_ROWS = 2_000
 
 
 def fit_pool(scores: Array, truth: Array, prior: Array) -> Pool:
@@ -57,7 +62,8 @@ def fit_pool(scores: Array, truth: Array, prior: Array) -> Pool:
 
 def fit_stack(scores: Array, like: Dataset, config: Config, seed: int) -> Stack:
     """`like` gives the rows' targets and groups. The round count is cross-validated."""
-    data = like.with_features(Stack.inputs(scores))
+    most = min(_MOST_STACKED_ROWS, get_spec(config.learner).when.max_rows)
+    data = replace(like, late=None).with_features(Stack.inputs(scores)).sample(most)
     fitter, rows, part = Fitter(data), np.arange(len(data)), data.random_parts(3, seed)
 
     def run(job: Job) -> Outcome:
@@ -68,8 +74,12 @@ def fit_stack(scores: Array, like: Dataset, config: Config, seed: int) -> Stack:
         return outcome
 
     splits = [Split(str(p), rows[part != p], rows[part == p]) for p in np.unique(part)]
-    curves = [run(Job(config, split, seed)).curve for split in splits if len(split.train)]
-    rounds = int(np.median([min(curve, key=curve.__getitem__) for curve in curves] or [0]))
+    best: list[int] = []
+    for split in splits[: 1 if len(data) > _CROSS_VALIDATED_ROWS else None]:
+        if len(split.train) and 0 not in best:
+            outcome = run(Job(config, split, seed))
+            best.append(min(outcome.stages, key=outcome.curve.__getitem__))
+    rounds = int(np.median(best or [0]))
     member = run(Job(config, Split("all", rows, rows[:0]), seed, True, rounds or None)).member
     assert member is not None
     return Stack(member)

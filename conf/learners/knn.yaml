@@ -1,0 +1,10 @@
+random: false
+growth: 1
+when: {max_rows: 30000, max_cells: 1000000}
+views: [standardize]
+defaults: {neighbours: 15, by_distance: true}
+space:
+  neighbours: {low: 2, high: 100, log: true}
+  by_distance: [true, false]
+starts:
+  - {rank: 6, cost: 1}

@@ -1,0 +1,55 @@
+"""k-nearest neighbours."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix, Scores
+from lotcast.dataset import Dataset
+from lotcast.distances import distances
+from lotcast.learners.base import Constant, Control
+from lotcast.storage import stored
+
+_BLOCK_ROWS = 128
+#: The overall mean votes as this many neighbours, so that no class is ever ruled out.
+_PRIOR_VOTES = 0.5
+
+
+@stored("nearest neighbours")
+@dataclass(frozen=True)
+class Neighbours:
+    #: Features by rows.
+    anchors: Array
+    #: Per anchor, its value or its class indicators.
+    outcomes: Array
+    prior: Array
+    count: int
+    by_distance: bool
+
+    def predict(self, features: Matrix) -> Scores:
+        starts = range(0, len(features), _BLOCK_ROWS)
+        return np.concatenate([self._vote(features[at : at + _BLOCK_ROWS]) for at in starts])
+
+    def _vote(self, features: Matrix) -> Scores:
+        distance = distances(features, self.anchors)
+        nearest = np.argpartition(distance, self.count - 1, axis=1)[:, : self.count]
+        weights = np.ones(nearest.shape)
+        if self.by_distance:
+            near = np.take_along_axis(distance, nearest, axis=1).astype(np.float64)
+            weights = 1 / (near + 0.01 * near.max(axis=1, keepdims=True) + 1e-9)
+            weights /= weights.mean(axis=1, keepdims=True)
+        votes = (weights[:, :, None] * self.outcomes[nearest]).sum(axis=1)
+        prior_votes = _PRIOR_VOTES * (len(self.prior) > 1)
+        return np.asarray((votes + prior_votes * self.prior) / (self.count + prior_votes))
+
+
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Neighbours:
+    outcomes = train.target_matrix
+    return Neighbours(
+        np.ascontiguousarray(train.features.T),
+        np.hstack([1 - outcomes, outcomes]) if train.classes == 2 else outcomes,
+        Constant.of(train).scores,
+        min(params["neighbours"], len(train)),
+        params["by_distance"],
+    )

@@ -1,0 +1,65 @@
+"""What to expect of the late measurements, given the settings."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix
+from lotcast.storage import stored
+from lotcast.views._first_stage import FirstStage, MeasurementScale
+
+
+@stored("late column")
+@dataclass(frozen=True)
+class LateColumn:
+    """A column of `Dataset.late`: a number, or whether a categorical measurement has a level."""
+
+    name: str
+    #: Add it to get the number as it was written.
+    offset: float = 0.0
+    level: str | None = None
+
+
+@stored("error bands")
+@dataclass(frozen=True)
+class ErrorBands:
+    """One measurement's errors on unseen rows, by how large it was predicted to be."""
+
+    edges: Array
+    #: Per band: the 5% and the 95% point, then evenly spaced quantiles.
+    errors: Array
+    #: The limits of the measurement: a sign that training never saw is not predicted.
+    limits: Array
+
+    def around(self, scores: Array) -> Array:
+        return np.asarray(scores[:, None] + self.errors[np.searchsorted(self.edges, scores)])
+
+
+@stored("measurements")
+@dataclass(frozen=True)
+class Measurements:
+    columns: list[LateColumn]
+    scale: MeasurementScale
+    stage: FirstStage
+    bands: list[ErrorBands]
+
+    def predict(self, features: Matrix) -> dict[str, Any]:
+        """Per number its expected value and 90% range, per category its likeliest level."""
+        scores = self.stage.predict(features) if len(features) else np.empty((0, len(self.bands)))
+        predicted: dict[str, Any] = {}
+        chances: dict[str, dict[str, Array]] = {}
+        for position, (column, bands) in enumerate(zip(self.columns, self.bands, strict=True)):
+            if column.level is not None:
+                chance = self.scale.undo(scores[:, position], position).clip(0, 1)
+                chances.setdefault(column.name, {})[column.level] = chance
+                continue
+            values = self.scale.undo(bands.around(scores[:, position]), position)
+            values = values.clip(*bands.limits) + column.offset
+            predicted[f"expected_{column.name}"] = values[:, 2:].mean(axis=1)
+            predicted[f"lower_{column.name}"], predicted[f"upper_{column.name}"] = values[:, :2].T
+        for name, levels in chances.items():
+            table = np.array(list(levels.values()))
+            predicted[f"expected_{name}"] = np.array(list(levels))[table.argmax(axis=0)]
+            predicted[f"chance_{name}"] = table.max(axis=0)
+        return predicted

@@ -1,0 +1,58 @@
+"""Tell the user which columns the shipped members do without, and why."""
+
+from collections import Counter
+
+import numpy as np
+
+from lotcast.ensemble import Ensemble
+from lotcast.errors import listing
+from lotcast.member import Member
+from lotcast.views._scaling import Scaled
+from lotcast.views.deduplicate import LEAST_CORRELATION, Selection
+from lotcast.views.encode import RankedLevels
+from lotcast.views.log import Logarithms
+
+_MOST_NAMED = 20
+
+
+def _dropped(member: Member, sources: list[str]) -> dict[str, str | None]:
+    """Per column that the learner sees nothing of: its stand-in, or None if it is noise."""
+    names, reasons = np.array(sources, object), {}
+    for step in member.steps:
+        view = step.view.encoding if isinstance(step.view, Scaled) else step.view
+        if isinstance(view, Selection):
+            reasons |= dict.fromkeys(np.delete(names, view.kept))
+            reasons |= {names[dropped]: names[other] for dropped, other in view.duplicates}
+            names = names[view.kept]
+        elif isinstance(view, RankedLevels) and (many := view.many) is not None:
+            encoded = np.repeat(many.combinations[:, 0], many.values.shape[1])[many.used]
+            names = names[np.concatenate([many.kept, encoded])]
+        elif not isinstance(view, RankedLevels | Logarithms | None):
+            # Past a view that mixes features, what is dropped is no longer a column.
+            break
+    return {name: reason for name, reason in reasons.items() if name not in names}
+
+
+def dropped_notes(ensemble: Ensemble, sources: list[str]) -> list[str]:
+    """A member of several fits does without a column only if every fit does."""
+    counts: Counter[str] = Counter()
+    reasons: dict[str, str | None] = {}
+    for fits in ensemble.members:
+        found = [_dropped(fit, sources) for fit in fits]
+        common = {name: why for name, why in found[0].items() if all(name in f for f in found)}
+        counts.update(list(common))
+        reasons |= common
+    groups: dict[tuple[int, bool], list[str]] = {}
+    for name in dict.fromkeys(sources):
+        if counts[name]:
+            groups.setdefault((counts[name], reasons[name] is None), []).append(name)
+    notes = []
+    for (count, is_noise), names in sorted(groups.items(), reverse=True):
+        why = "as noise (no more use than a shuffled copy)"
+        if not is_noise:
+            others = listing(dict.fromkeys(reasons[name] for name in names), _MOST_NAMED)
+            why = f"for nearly duplicating {others} (rank correlation {LEAST_CORRELATION} or more)"
+        total = len(ensemble.members)
+        where = f"{count} of the model's {total} members" if count < total else "the whole model"
+        notes.append(f"Dropped {listing(names, _MOST_NAMED)} {why}, from {where}.")
+    return notes

@@ -1,0 +1,103 @@
+"""Late measurements as numbers, and the model that gives their expected values and ranges."""
+
+from dataclasses import replace
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from lotcast.arrays import Array, Matrix
+from lotcast.dataset import Dataset
+from lotcast.measurements import ErrorBands, LateColumn, Measurements
+from lotcast.preprocessing import Preprocessor, fit_preprocessor
+from lotcast.training.problem import Problem
+from lotcast.views._first_stage import MeasurementScale, fit_first_stage
+from lotcast.views.measurements import usable_columns
+
+_MOST_LEVELS = 8
+_MOST_ROWS = 6_000
+_MOST_VALUES = 150_000
+_BAND_ROWS = 200
+_MOST_BANDS = 10
+_QUANTILES = (np.arange(50) + 0.5) / 50
+#: With time, the ranges come from predicting this newest share of the rows from the rest.
+_NEWEST_SHARE = 0.3
+
+
+def _reader(problem: Problem) -> Preprocessor:
+    # When a part was measured says nothing about the part.
+    return replace(fit_preprocessor(problem.frame, problem.roles.late), dates=[])
+
+
+def _columns(reader: Preprocessor) -> list[LateColumn]:
+    return [LateColumn(number.name, number.offset) for number in reader.numbers] + [
+        LateColumn(category.name, level=level)
+        for category in reader.categories
+        for level in category.levels[:_MOST_LEVELS]
+    ]
+
+
+def late_matrix(problem: Problem) -> Matrix | None:
+    """The numbers, then an indicator for each common level of each category."""
+    if not problem.roles.late:
+        return None
+    reader = _reader(problem)
+    values = reader.transform(problem.frame, problem.conventions)
+    parts: list[Array] = [values[:, : len(reader.numbers)]]
+    for category, codes in zip(reader.categories, values.T[len(reader.numbers) :], strict=True):
+        flags = codes[:, None] == np.arange(min(len(category.levels), _MOST_LEVELS))
+        parts.append(np.where(np.isnan(codes)[:, None], np.nan, flags))
+    late = np.hstack(parts, dtype=np.float32)
+    return late if len(usable_columns(late)) else None
+
+
+def _error_bands(measured: Array, predicted: Array, scores: Array) -> ErrorBands:
+    known = ~np.isnan(scores)
+    order = np.argsort(predicted[known], kind="stable")
+    predicted, errors = predicted[known][order], (scores - predicted)[known][order]
+    count = int(np.clip(len(errors) // _BAND_ROWS, 1, _MOST_BANDS))
+    edges = np.array([band[0] for band in np.array_split(predicted, count)[1:]])
+    # Weibull's positions are those that a further row falls between at the stated rate.
+    table = [
+        [*np.quantile(band, [0.05, 0.95], method="weibull"), *np.quantile(band, _QUANTILES)]
+        for band in np.array_split(errors, count)
+    ]
+    signs = [-np.inf if (measured < 0).any() else 0, np.inf if (measured > 0).any() else 0]
+    return ErrorBands(edges, np.array(table), np.array(signs))
+
+
+def fit_measurements(problem: Problem, data: Dataset) -> Measurements | None:
+    if data.late is None:
+        return None
+    # The matrices are small, and threads would only wait for the cores that the workers hold.
+    with threadpool_limits(1, "blas"):
+        return _fit_measurements(problem, data, data.late)
+
+
+def _fit_measurements(problem: Problem, data: Dataset, late: Matrix) -> Measurements | None:
+    rows = np.flatnonzero(~np.isnan(late).all(axis=1))
+    if problem.times is not None:
+        rows = rows[np.argsort(problem.times[rows], kind="stable")]
+    most = min(_MOST_ROWS, max(_MOST_VALUES // late.shape[1], 1_000))
+    rows = rows[:: len(rows) // most + 1]
+    if not len(usable := usable_columns(late[rows])):
+        return None
+    sample, late = data.take(rows), late[np.ix_(rows, usable)]
+    scale = MeasurementScale.of(late)
+    scores = scale.apply(late)
+    stage, predicted = fit_first_stage(sample, scores)
+
+    # Interpolating among neighbours in time is easier than what the model will be asked.
+    older = np.arange(len(rows) - int(_NEWEST_SHARE * len(rows)))
+    if problem.times is not None:
+        both = np.intersect1d(usable_columns(late[older]), usable_columns(late[len(older) :]))
+        if len(both):
+            past, _ = fit_first_stage(sample.take(older), scores[np.ix_(older, both)])
+            predicted[len(older) :, both] = past.predict(sample.features[len(older) :])
+            scores[np.ix_(older, both)] = np.nan
+    described = _columns(_reader(problem))
+    columns = [described[position] for position in usable]
+    bands = []
+    for column, values, guesses, truths in zip(columns, late.T, predicted.T, scores.T, strict=True):
+        found = _error_bands(values.astype(np.float64) + column.offset, guesses, truths)
+        bands.append(replace(found, limits=found.limits - column.offset))
+    return Measurements(columns, scale, stage, bands)

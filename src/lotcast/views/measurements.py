@@ -1,0 +1,48 @@
+"""Add what the settings predict for the late measurements that bear on the target."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix
+from lotcast.dataset import Dataset
+from lotcast.storage import stored
+from lotcast.views import View
+from lotcast.views._first_stage import FirstStage, MeasurementScale, fit_first_stage
+from lotcast.views.screen import informative_features
+
+_MOST_MEASUREMENTS = 16
+_FEWEST_VALUES = 5
+
+
+@stored("with measurements")
+@dataclass(frozen=True)
+class WithMeasurements:
+    stage: FirstStage
+
+    def transform(self, features: Matrix) -> Matrix:
+        return np.hstack([features, self.stage.predict(features)])
+
+
+def usable_columns(late: Matrix) -> Array:
+    """The measurements that vary, and that enough of these rows have."""
+    varies = np.fmax.reduce(late) > np.fmin.reduce(late)
+    return np.flatnonzero(varies & ((~np.isnan(late)).sum(axis=0) >= _FEWEST_VALUES))
+
+
+def usable_scores(train: Dataset) -> Matrix:
+    if train.late is None:
+        return train.features[:, :0]
+    late = train.late[:, usable_columns(train.late)]
+    return MeasurementScale.of(late).apply(late)
+
+
+def fit(train: Dataset) -> tuple[View | None, Dataset]:
+    """The rows' `late` becomes what the added features predict, column for column."""
+    scores = usable_scores(train)
+    if not scores.shape[1]:
+        return None, replace(train, late=None)
+    scores = scores[:, informative_features(train.with_features(scores))[:_MOST_MEASUREMENTS]]
+    stage, crossed = fit_first_stage(train, scores)
+    train = train.with_features(np.hstack([train.features, crossed]), train.cardinalities)
+    return WithMeasurements(stage), replace(train, late=scores)
