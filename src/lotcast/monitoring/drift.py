@@ -11,6 +11,7 @@ import pandas as pd
 from scipy.special import stdtr, xlogy
 
 from lotcast.arrays import Array
+from lotcast.monitoring.dependence import measure_dependence
 from lotcast.monitoring.reference import (
     LEVEL_GROUPS,
     UNSEEN,
@@ -20,13 +21,17 @@ from lotcast.monitoring.reference import (
     Reference,
     group_shares,
     shares_up_to,
+    strongest,
 )
 
-#: The part of the 5% of false alarms that all columns together may raise.
-FALSE_ALARMS = 0.04
+#: For all columns together. With the loss's it leaves room, within 5%, for dependence too faint
+#: to measure.
+FALSE_ALARMS = 0.025
 #: A change matters from this Cohen's h, such as 50% to 60% or 5% to 10%, and this many points.
 _SMALLEST_EFFECT = 0.2
 _SMALLEST_CHANGE = 0.03
+#: Up to this dependence, gaps count as scattered rather than in runs.
+_SCATTERED = 2
 
 
 @dataclass(frozen=True)
@@ -119,6 +124,15 @@ def _value_shares(
         yield _one_share(usual.unseen, unseen, (rows / 2, len(filled)), usual.dependence, words)
 
 
+def _outage(gaps: Array, usual: ColumnReference, reference: Reference) -> Dependence:
+    """Gaps in one run may be a rare spell of the usual process, if its values have such spells."""
+    spells = strongest(usual.dependence, reference.dependence)
+    if gaps.all():
+        return spells if usual.missing else usual.gap_dependence
+    (own,) = measure_dependence(gaps[None].astype(np.float32))
+    return spells if own.rows > _SCATTERED else own
+
+
 def compare_column(
     column: Observed, cells: pd.Series, reference: Reference, crowding: float, is_late: bool
 ) -> ColumnDrift:
@@ -128,7 +142,10 @@ def compare_column(
     # A late column's gaps are measurements that have yet to arrive.
     now = usual.missing if is_late else missing
     rows = (reference.rows, len(values))
-    parts.append(_one_share(usual.missing, now, rows, usual.gap_dependence, "missing cells"))
+    dependence = usual.gap_dependence
+    if now >= usual.missing + _SMALLEST_CHANGE:
+        dependence = strongest(dependence, _outage(np.isnan(values), usual, reference))
+    parts.append(_one_share(usual.missing, now, rows, dependence, "missing cells"))
 
     p_values = np.concatenate([part.p_values(reference, crowding) for part in parts])
     changes = np.concatenate([part.changes for part in parts])

@@ -1,11 +1,12 @@
 """Summarise the training rows as a reference."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array, Rows
+from lotcast.losses import outcomes
 from lotcast.monitoring.dependence import measure_dependence
 from lotcast.monitoring.loss import errors
 from lotcast.monitoring.reference import (
@@ -20,6 +21,7 @@ from lotcast.monitoring.reference import (
     group_shares,
     observe,
     shares_up_to,
+    strongest,
 )
 from lotcast.preprocessing import fit_preprocessor
 from lotcast.training.evaluation import Evaluation
@@ -30,6 +32,8 @@ _MOST_CELLS = 1_000_000
 _FEWEST_ROWS, _MOST_ROWS = 2_000, 50_000
 _STRETCHES = 20
 _FEWEST_COLUMNS_WITH_GAPS = 3
+#: With fewer independent ones than these, a series cannot show its own dependence.
+_ENOUGH_ERRORS, _ENOUGH_EXCEPTIONS = 80, 15
 
 
 def fit_reference(prepared: Prepared, evaluation: Evaluation) -> Reference:
@@ -47,10 +51,12 @@ def fit_reference(prepared: Prepared, evaluation: Evaluation) -> Reference:
         for column in observe(preprocessor, frame, problem.conventions)
     ]
     lots, time = plan.groups if problem.roles.lot else None, problem.roles.time
+    columns, typical = _allow_for_rarity(_summarise(observed, _count(lots, rows)), len(rows))
     return Reference(
-        columns=_summarise(observed, _count(lots, rows)),
+        columns=columns,
         late=late,
-        loss=_held_out_loss(evaluation, in_order, lots),
+        loss=_held_out_loss(prepared, evaluation, in_order, typical),
+        dependence=typical,
         spacing=Spacing.of(lots, problem.times),
         is_dated=bool(time and not pd.api.types.is_numeric_dtype(frame[time])),
         rows=len(rows),
@@ -72,14 +78,27 @@ def _count(lots: Array | None, rows: Rows) -> int | None:
     return None if lots is None else len(pd.unique(lots[rows]))
 
 
-def _held_out_loss(evaluation: Evaluation, in_order: Rows, lots: Array | None) -> LossReference:
-    by_row = np.full(len(in_order), np.nan)
-    by_row[evaluation.rows] = errors(evaluation.held_out.predictions)
-    losses = by_row[in_order][~np.isnan(by_row[in_order])]
-    mean, deviation = float(losses.mean()), float(losses.std())
-    series = (losses - mean) / (deviation or 1)
-    (dependence,) = measure_dependence(series[None], _count(lots, evaluation.rows))
-    return LossReference(mean, deviation, len(losses), dependence)
+def _held_out_loss(
+    prepared: Prepared, evaluation: Evaluation, in_order: Rows, typical: Dependence
+) -> LossReference:
+    roles, plan = prepared.problem.roles, prepared.plan
+    place = np.empty_like(in_order)
+    place[in_order] = plan.rows
+    predictions = evaluation.held_out.predictions.take(np.argsort(place[evaluation.rows]))
+    losses = errors(predictions)
+    series = np.array([losses, outcomes(predictions.truth, predictions.scores)])
+    series /= np.maximum(series.std(axis=1, keepdims=True), 1e-300)
+    lots = _count(plan.groups if roles.lot else None, evaluation.rows)
+    dependence = strongest(*measure_dependence(series, lots))
+    independent = dependence.independent(len(losses))
+    if not (roles.lot or roles.time):
+        # Scattered rows hide what neighbours share, though they span the whole table.
+        dependence = strongest(dependence, typical)
+        independent = min(independent, dependence.independent(len(in_order)))
+    elif independent < _ENOUGH_ERRORS:
+        dependence = strongest(dependence, typical)
+        independent = dependence.independent(len(losses))
+    return LossReference(float(losses.mean()), float(losses.std()), independent, dependence)
 
 
 @dataclass
@@ -87,8 +106,9 @@ class _Values:
     cuts: list[float] = field(default_factory=list)
     shares: list[float] = field(default_factory=list)
     unseen: float = 0.0
-    #: Per row, what the shares count. The dependence is measured on these.
-    series: list[Array] = field(default_factory=list)
+    #: Per row, what the shares count, and how far a number lies from the middle.
+    levels: list[Array] = field(default_factory=list)
+    spreads: list[Array] = field(default_factory=list)
 
 
 def _numbers(values: Array) -> _Values:
@@ -102,7 +122,7 @@ def _numbers(values: Array) -> _Values:
     shares = shares_up_to(cuts, ascending)
     middles = (np.append(0, shares[:-1]) + shares) / 2
     ranks = np.append(middles, np.nan).astype(np.float32)[np.searchsorted(cuts, values)]
-    return _Values(cuts.tolist(), shares.tolist(), series=[ranks, np.abs(ranks - 0.5)])
+    return _Values(cuts.tolist(), shares.tolist(), levels=[ranks], spreads=[np.abs(ranks - 0.5)])
 
 
 def _categories(codes: Array) -> _Values:
@@ -116,27 +136,50 @@ def _categories(codes: Array) -> _Values:
     return _Values([], shares.tolist(), float(is_new.sum() / max(len(later), 1)), series)
 
 
-def _strongest(found: list[Dependence]) -> Dependence:
-    return max(found, key=lambda dependence: dependence.rows, default=Dependence(1.0, 1.0))
+def _median(found: list[Dependence]) -> Dependence:
+    return sorted(found, key=lambda dependence: dependence.rows)[len(found) // 2]
+
+
+def _allow_for_rarity(
+    columns: dict[str, ColumnReference], rows: int
+) -> tuple[dict[str, ColumnReference], Dependence]:
+    """A nearly constant column has too few exceptions to show whether they come in runs."""
+    measured = [column.dependence for column in columns.values() if column.shares]
+    typical = _median(measured or [Dependence(1.0, rows)])
+
+    def allowed(column: ColumnReference) -> ColumnReference:
+        bins = np.diff(column.shares) if column.cuts else np.array(column.shares)
+        if (1 - bins.max(initial=0)) * typical.independent(rows) >= _ENOUGH_EXCEPTIONS:
+            return column
+        return replace(column, dependence=strongest(column.dependence, typical))
+
+    return {name: allowed(column) for name, column in columns.items()}, typical
+
+
+def _measure_together(groups: list[list[Array]], lots: int | None) -> list[list[Dependence]]:
+    series = np.array([one for group in groups for one in group], np.float32)
+    measured = iter(measure_dependence(series, lots) if len(series) else [])
+    return [[next(measured) for _ in group] for group in groups]
 
 
 def _summarise(observed: list[Observed], lots: int | None) -> dict[str, ColumnReference]:
     summarise = {"number": _numbers, "text": _categories, "date": lambda _: _Values()}
     summaries = [summarise[column.kind](column.values) for column in observed]
-    series = np.array([one for summary in summaries for one in summary.series], np.float32)
-    measured = iter(measure_dependence(series, lots) if len(series) else [])
+    # Apart, since spreads seldom wander and would hide levels that do.
+    levels = _measure_together([summary.levels for summary in summaries], lots)
+    spreads = _measure_together([summary.spreads for summary in summaries], lots)
     gaps = np.array([np.isnan(column.values) for column in observed])
     return {
         column.name: ColumnReference(
             cuts=summary.cuts,
             shares=summary.shares,
-            dependence=_strongest([next(measured) for _ in summary.series]),
+            dependence=strongest(*level, *spread),
             missing=float(is_gap.mean()),
             gap_dependence=gap_dependence,
             unseen=summary.unseen,
         )
-        for column, summary, is_gap, gap_dependence in zip(
-            observed, summaries, gaps, _gap_dependence(gaps, lots), strict=True
+        for column, summary, level, spread, is_gap, gap_dependence in zip(
+            observed, summaries, levels, spreads, gaps, _gap_dependence(gaps, lots), strict=True
         )
     }
 
@@ -147,6 +190,6 @@ def _gap_dependence(gaps: Array, lots: int | None) -> list[Dependence]:
     found = measure_dependence(gaps[has_gaps].astype(np.float32), lots)
     usual = Dependence(1.0, gaps.shape[1])
     if len(found) >= _FEWEST_COLUMNS_WITH_GAPS:
-        usual = sorted(found, key=lambda dependence: dependence.rows)[len(found) // 2]
+        usual = _median(found)
     own = iter(found)
-    return [_strongest([next(own), usual]) if gapped else usual for gapped in has_gaps]
+    return [strongest(next(own), usual) if gapped else usual for gapped in has_gaps]

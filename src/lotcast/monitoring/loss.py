@@ -42,7 +42,7 @@ def check_loss(
     before, now = (max(mean, floor, 1e-300) for mean in (usual.mean, float(losses.mean())))
     # Errors scatter in proportion to their mean, so the test is on the ratio's logarithm.
     scatter = max(usual.deviation / before, float(losses.std()) / now, 0.1)
-    counts = map(usual.dependence.independent, (usual.rows, len(losses) / crowding))
+    counts = (usual.independent_rows, usual.dependence.independent(len(losses) / crowding))
     error = scatter * np.sqrt(sum(1 / count for count in counts))
     p_value = float(stdtr(usual.dependence.freedom, -np.log(now / before) / error))
     return LossCheck(

@@ -31,6 +31,10 @@ class Dependence:
         return max(rows / self.rows, 1.0)
 
 
+def strongest(*found: Dependence) -> Dependence:
+    return max(found, key=lambda dependence: dependence.rows, default=Dependence(1.0, 1.0))
+
+
 @stored("column reference")
 @dataclass(frozen=True)
 class ColumnReference:
@@ -53,7 +57,7 @@ class LossReference:
 
     mean: float
     deviation: float
-    rows: int
+    independent_rows: float
     dependence: Dependence
 
 
@@ -98,6 +102,8 @@ class Reference:
     #: One per late column, since any of them may be absent.
     late: list[Preprocessor]
     loss: LossReference
+    #: That of the median column. It stands in where a series holds too little to tell.
+    dependence: Dependence
     spacing: Spacing
     #: Whether the time column holds dates rather than numbers.
     is_dated: bool
