@@ -7,6 +7,7 @@ from prefect import flow
 from lotcast.launch import Launch
 from lotcast.recipe import load_recipe
 from lotcast.result import TrainResult, train_result
+from lotcast.tasks.compare import log_comparison
 from lotcast.tasks.ensemble import post_process, stack_or_blend
 from lotcast.tasks.evaluate import evaluate
 from lotcast.tasks.gate import compare, gate, meet_champion
@@ -47,6 +48,7 @@ def _train(launch: Launch) -> TrainResult:
         refits = start_refits(launch, choices, contest.walk)
         evaluation = evaluate(launch, tracking, refits)
         findings = find_drivers(launch, evaluation)
+        log_comparison(tracking, choices[-1], evaluation)
         log_plots(tracking, choices[-1], findings)
         compare(tracking, contest, refits, evaluation)
         model = refit(launch, refits, evaluation, findings)

@@ -7,9 +7,10 @@ from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.assembly import loss_name, shown_loss
 from lotcast.training.folds import Split
+from lotcast.training.planning import MAIN
 from lotcast.training.search import Search
 from lotcast.training.trials import Trial
-from lotcast.training.tuning import MAIN, Tuner
+from lotcast.training.tuning import Tuner
 
 
 @stage

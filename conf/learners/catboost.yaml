@@ -15,4 +15,10 @@ space:
   l2_leaf_reg: {low: 0.5, high: 20.0, log: true}
   random_strength: {low: 0.1, high: 5.0, log: true}
 starts:
-  - {rank: 3, cost: 5}
+  - {rank: 4, cost: 6, params: {learning_rate: 0.1, depth: 5}, when: {max_features: 60}}
+  - {rank: 4, cost: 6, params: {learning_rate: 0.1, depth: 4, border_count: 32, rsm: 0.3}, when: {min_features: 61}}
+  - rank: 3.8
+    cost: 6
+    views: [pairs]
+    params: {learning_rate: 0.1, depth: 5, border_count: 64}
+    when: {min_rows: 3000, min_categories: 2}

@@ -6,4 +6,7 @@ defaults: {penalty: 0.2}
 space:
   penalty: {low: 0.001, high: 10.0, log: true}
 starts:
-  - {rank: 1, cost: 0.3}
+  - {rank: 1, cost: 0.2}
+  - {rank: 3, cost: 0.2, params: {penalty: 1.5}, when: {max_rows: 2999, min_features: 15}}
+  - {rank: 1.6, cost: 1, views: [pairs], when: {min_rows: 3000, min_categories: 2}}
+  - {rank: 1.8, cost: 3, views: [encode, measurements], when: {late: true, max_rows: 1499}}

@@ -10,10 +10,15 @@ defaults:
   reg_lambda: 1.0
 space:
   learning_rate: {low: 0.015, high: 0.15, log: true}
-  max_depth: {low: 2, high: 10}
+  max_depth: {low: 2, high: 8}
   min_child_weight: {low: 0.1, high: 30.0, log: true}
   subsample: {low: 0.5, high: 1.0}
   colsample_bynode: {low: 0.1, high: 1.0}
   reg_lambda: {low: 0.01, high: 50.0, log: true}
 starts:
-  - {rank: 4, cost: 2}
+  - {rank: 2.8, cost: 1.5, params: {learning_rate: 0.08}}
+  - rank: 4
+    cost: 2
+    views: [pairs]
+    params: {colsample_bynode: 0.15, max_depth: 4}
+    when: {min_rows: 3000, min_categories: 2}

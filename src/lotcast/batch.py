@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
+from lotcast.errors import UserError
 from lotcast.model import Model
 from lotcast.tables import ReadOptions, Source, Table, write_table
 
@@ -28,8 +29,11 @@ def predict_to_file(
     *,
     per_lot: bool = False,
     lot: str | None = None,
+    measurements: bool = False,
 ) -> Written:
     """Naming a `lot` column implies `per_lot`."""
+    if measurements and (per_lot or lot):
+        raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
     notes: dict[str, None] = {}
 
     def frames(*also: str | None) -> Iterator[pd.DataFrame]:
@@ -47,7 +51,13 @@ def predict_to_file(
         notes.update(dict.fromkeys(tally.notes))
         yield tally.table()
 
-    predictions = lots() if per_lot or lot else map(model.predict_frame, frames())
+    def parts(frame: pd.DataFrame) -> pd.DataFrame:
+        predicted = model.predict_frame(frame)
+        if not measurements:
+            return predicted
+        return pd.concat([predicted, model.predict_measurements(frame)], axis=1)
+
+    predictions = lots() if per_lot or lot else map(parts, frames())
     rows = write_table(predictions, output, inputs=[source])
     return Written(
         str(output), rows, model.identity.version if model.identity else None, list(notes)

@@ -115,7 +115,7 @@ class Model:
         return explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
 
     def recommend(self, **request: Any) -> "Recommendation":
-        """Better settings. The keywords are the fields of `lotcast.recommending.request.Request`."""
+        """Better settings. The keywords are those of `lotcast.recommending.request.Request`."""
         from lotcast.recommending.advice import recommend
         from lotcast.recommending.request import Request
 

@@ -1,6 +1,7 @@
 """Gaussian process kernels, and learning their metric by marginal likelihood."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -8,9 +9,10 @@ from lotcast.arrays import Array
 from lotcast.distances import distances
 from lotcast.storage import stored
 
+MOST_DIMENSIONS = 40
 _LEAST_NOISE = 1e-3
-_BATCH_ROWS = 240
-_CLUSTER_ROWS = 24
+#: Per kernel of the sum, whether it is smooth.
+_SHAPES = {"smooth": [True], "rough": [False], "both": [True, False], "three": [True, True, False]}
 
 
 def _decay(distance: Array, smooth: bool) -> tuple[Array, Array]:
@@ -44,28 +46,24 @@ class Kernel:
         return np.asarray(values)
 
 
-def _batch(points: Array, random: np.random.Generator) -> Array:
+def _batch(points: Array, size: int, cluster: int, random: np.random.Generator) -> Array:
     """Clusters of near neighbours, so that a small batch shows both near and far structure."""
-    if len(points) <= _BATCH_ROWS * 1.25:
+    if len(points) <= size * 1.25:
         return np.arange(len(points))
-    centres = points[random.integers(len(points), size=_BATCH_ROWS // _CLUSTER_ROWS)]
+    centres = points[random.integers(len(points), size=size // cluster)]
     squared = np.square(points).sum(axis=1) - 2 * centres @ points.T
-    return np.unique(np.argpartition(squared, _CLUSTER_ROWS, axis=1)[:, :_CLUSTER_ROWS])
+    return np.unique(np.argpartition(squared, cluster, axis=1)[:, :cluster])
 
 
 def learn_kernels(
-    features: Array,
-    outputs: Array,
-    smooth: list[bool],
-    rotate: bool,
-    steps: int,
-    prior: float,
-    seed: int,
+    features: Array, outputs: Array, settings: dict[str, Any], seed: int
 ) -> tuple[list[Kernel], float]:
     """A sum of kernels and the noise variance, by Adam on batches. `outputs` have variance 1."""
     from scipy.linalg import lapack
 
     random = np.random.default_rng(seed)
+    smooth, steps, prior = _SHAPES[settings["kernel"]], settings["steps"], settings["prior"]
+    rotate = settings["rotate"] and features.shape[1] <= MOST_DIMENSIONS
     width, count = features.shape[1], len(smooth)
     spread = np.sqrt(features.var(axis=0).sum() + 1e-6)
     reach = np.log([(1.5 if is_smooth else 0.7) / spread for is_smooth in smooth])
@@ -91,7 +89,7 @@ def learn_kernels(
     for step in range(1, steps + 1):
         if step % 8 == 1:
             neighbourhood = embedded(features, count - 1)
-        batch = _batch(neighbourhood, random)
+        batch = _batch(neighbourhood, settings["batch_rows"], settings["cluster_rows"], random)
         rows, wanted, variances = features[batch], outputs[batch], np.exp(log_variances)
         points = [embedded(rows, part) for part in range(count)]
         decays = [_decay(distances(p, p.T), s) for p, s in zip(points, smooth, strict=True)]

@@ -1,6 +1,6 @@
 """A Gaussian process with a learnt metric. Large tables are cut into regions, each with its own."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,13 +8,11 @@ import numpy as np
 from lotcast.arrays import Array, Matrix, Scores
 from lotcast.dataset import Dataset
 from lotcast.learners import linear
-from lotcast.learners._kernels import Kernel, learn_kernels
+from lotcast.learners._kernels import MOST_DIMENSIONS, Kernel, learn_kernels
 from lotcast.learners.base import Control
 from lotcast.learners.linear import Linear
 from lotcast.storage import stored
 
-_SHAPES = {"smooth": [True], "rough": [False], "both": [True, False], "three": [True, True, False]}
-_MOST_DIMENSIONS = 40
 _OVERLAP = 0.08
 _BLOCK_ROWS = 64
 
@@ -140,35 +138,21 @@ def _narrowed(kernel: Kernel, features: Matrix) -> Kernel:
     points = kernel.embed(features[:: len(features) // 2_000 + 1])
     variances, directions = np.linalg.eigh(np.atleast_2d(np.cov(points.T)))
     needed = int(np.count_nonzero(variances.cumsum() > 1e-4 * variances.sum()))
-    metric = kernel.metric @ directions[:, -min(max(needed, 1), _MOST_DIMENSIONS) :]
+    metric = kernel.metric @ directions[:, -min(max(needed, 1), MOST_DIMENSIONS) :]
     return Kernel(metric, kernel.variance, kernel.smooth)
 
 
-def fit_process(
-    train: Dataset, params: dict[str, Any], seed: int, leave_out: bool
-) -> tuple[GaussianProcess, Array | None]:
-    """The process without a link and, if asked for, each row's value from all the other rows."""
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> GaussianProcess:
     centre = train.target_matrix.mean(axis=0)
     spread = float(np.sqrt(train.target_matrix.var(axis=0).mean())) or 1.0
     outputs = (train.target_matrix - centre) / np.float32(spread)
-    rotate = params["rotate"] and train.width <= _MOST_DIMENSIONS
-    shapes = _SHAPES[params["kernel"]]
-    kernels, noise = learn_kernels(
-        train.features, outputs, shapes, rotate, params["steps"], params["prior"], seed
-    )
+    kernels, noise = learn_kernels(train.features, outputs, params, control.seed)
     kernels = [_narrowed(kernel, train.features) for kernel in kernels]
     points = [kernel.embed(train.features) for kernel in kernels]
-    left_out = np.empty_like(outputs) if leave_out else None
+    left_out = np.empty_like(outputs) if train.classes else None
     solver = _Solver(kernels, points, outputs, noise, params["region_rows"], left_out)
-    return GaussianProcess(
-        kernels, solver.solve(np.arange(len(train))), centre, spread, None
-    ), left_out
-
-
-def fit(train: Dataset, params: dict[str, Any], control: Control) -> GaussianProcess:
-    process, left_out = fit_process(train, params, control.seed, leave_out=bool(train.classes))
-    if left_out is None:
-        return process
-    rough = _link_inputs(left_out, process.centre, process.spread)
-    inputs = train.with_features(rough).sample(10_000)
-    return replace(process, link=linear.fit(inputs, {"penalty": 1.0 / inputs.width}, control))
+    root, link = solver.solve(np.arange(len(train))), None
+    if left_out is not None:
+        inputs = train.with_features(_link_inputs(left_out, centre, spread)).sample(10_000)
+        link = linear.fit(inputs, {"penalty": 1.0 / inputs.width}, control)
+    return GaussianProcess(kernels, root, centre, spread, link)

@@ -45,6 +45,7 @@ class Shape(Settings):
     max_cells: int = 10**15
     min_numbers: int = 0
     min_categories: int = 0
+    max_categories: int = 10**12
     max_classes: int = 10**12
     classification: bool | None = None
     ordered: bool | None = None
@@ -57,7 +58,7 @@ class Start(Settings):
 
     #: Lower ranks run first, across all learners.
     rank: float = 0
-    #: The expected time of a fit, as a multiple of the first LightGBM start's.
+    #: The expected time of a fit, as a multiple of a plain LightGBM's.
     cost: float = 1
     views: CommaList = []
     params: Params = {}

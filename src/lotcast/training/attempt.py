@@ -4,24 +4,18 @@ import time
 from dataclasses import dataclass, field
 
 import numpy as np
-import optuna
 
 from lotcast.arrays import Array, Scores
 from lotcast.losses import row_losses
-from lotcast.member import Config
 from lotcast.training.jobs import Outcome
+from lotcast.training.proposals import Proposal
 from lotcast.training.trials import Trial
 
 
 @dataclass(eq=False)
 class Attempt:
     number: int
-    config: Config
-    start: str | None
-    handle: optuna.Trial
-    #: The most that one fit may take, and what it is expected to.
-    allowance: float
-    expected: float
+    proposal: Proposal
     unsent: list[int]
     outcomes: dict[int, Outcome] = field(default_factory=dict)
     running: int = 0
@@ -30,7 +24,7 @@ class Attempt:
     @property
     def seconds_per_fold(self) -> float:
         done = [outcome.busy_seconds for outcome in self.outcomes.values()]
-        return float(np.mean(done)) if done else self.expected
+        return float(np.mean(done)) if done else self.proposal.expected
 
     def fold_losses(self, truths: list[Array], absolute: bool) -> list[float]:
         """Each fold at its own best round, for as many leading folds as are done."""
@@ -53,8 +47,8 @@ class Attempt:
         fit_seconds = [f.fit_seconds * (rounds or 1) / (max(f.curve) or rounds or 1) for f in folds]
         return Trial(
             number=self.number,
-            config=self.config,
-            start=self.start,
+            config=self.proposal.config,
+            start=self.proposal.start,
             state=state,
             scores=scores,
             loss=loss,

@@ -81,7 +81,7 @@ class Fitter:
         started = time.monotonic()
         control = Control(job.seed, job.threads, started + job.seconds, job.rounds, viewed.valid)
         fitted: Predictor | Deferred
-        if viewed.train.classes == 1:
+        if viewed.train.target.min() == viewed.train.target.max():
             fitted = Constant.of(viewed.train)
         else:
             fitted = get_learner(job.config.learner).fit(viewed.train, job.config.params, control)

@@ -12,6 +12,7 @@ from lotcast.member import Member, Step
 from lotcast.training.budget import Budget
 from lotcast.training.folds import Split
 from lotcast.training.jobs import Job, Outcome
+from lotcast.training.proposals import hurried
 from lotcast.training.selection import Choice
 from lotcast.training.trials import Trial
 from lotcast.training.workers import Workers
@@ -19,7 +20,6 @@ from lotcast.training.workers import Workers
 #: A booster's best round count grows as rows to this power.
 _ROUND_GROWTH = 0.6
 _MOST_ROUND_GROWTH = 3.0
-_FASTEST_LEARNING_RATE = 0.25
 #: Time that is left over buys further seeds, about one per this much weight.
 _WEIGHT_PER_SEED = 0.12
 _MOST_SEEDS = 4
@@ -60,10 +60,8 @@ def _job(choice: Choice, trial: Trial, split: Split, seed: int, haste: float) ->
     spec = search.prepared.portfolio.specs[config.learner]
     if spec.boosted:
         rounds *= min((len(split.train) / search.fit_rows) ** _ROUND_GROWTH, _MOST_ROUND_GROWTH)
-        rate = config.params["learning_rate"]
-        faster = max(rate, min(rate * haste, _FASTEST_LEARNING_RATE))
-        config = replace(config, params=config.params | {"learning_rate": faster})
-        rounds *= rate / faster
+        config = hurried(config, haste)
+        rounds *= trial.config.params["learning_rate"] / config.params["learning_rate"]
     seed += search.prepared.problem.recipe.seed
     return Job(config, split, seed, keep=True, rounds=max(round(rounds), 1) if rounds else None)
 

@@ -6,66 +6,20 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 
-import numpy as np
-
-from lotcast.arrays import Rows
 from lotcast.errors import UserError
 from lotcast.training.attempt import Attempt
 from lotcast.training.budget import Budget
 from lotcast.training.folds import Split
 from lotcast.training.intake import Prepared
 from lotcast.training.jobs import Job, Outcome
-from lotcast.training.search import Assignment, Search, typical_fit_seconds
+from lotcast.training.planning import plan_searches
+from lotcast.training.search import Search
 from lotcast.training.trials import Journal, Trial
 from lotcast.training.workers import Workers
 
-MAIN = "main"
-_FOLDS = 5
-#: Outer folds repeat the whole procedure, with this share of the time each and fewer folds.
-_OUTER_SHARE = 0.055
-_OUTER_FOLDS = 3
-_VALIDATION_ROWS_PER_SECOND = 200
 #: Choosing the ensemble of each search, during which the workers wait.
 _SELECTION_SECONDS = 0.15
 _GRACE_SECONDS = 0.7
-#: A table is sampled until the budget has room for this many fits of the first start.
-_FEWEST_FITS = 25
-
-
-def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[Assignment]:
-    """The last search chooses the shipped model. None of them sees its own outer test rows."""
-    plan, data, recipe = prepared.plan, prepared.data, prepared.problem.recipe
-    affordable = budget.seconds * cores / _FEWEST_FITS
-    most_rows = len(data) * affordable / typical_fit_seconds(len(data), data.width, data.outputs)
-    most_rows = max(int(most_rows), 5_000)
-
-    def assign(name: str, rows: Rows, share: float, folds: int, refits: list[Split]) -> Assignment:
-        used = folds = recipe.folds or folds
-        if recipe.folds is None and recipe.refit == "all":
-            enough = max(_VALIDATION_ROWS_PER_SECOND * budget.seconds, 3_000)
-            used = int(np.clip(round(enough * folds / len(rows)), 1, folds))
-        splits = plan.inner(rows, name, folds, used, recipe.seed)
-        if recipe.refit == "folds":
-            refits = [
-                replace(part, name=f"{refit.name}/{part.name}", test=refit.test)
-                for refit in refits
-                for part in plan.inner(refit.train, "part", folds, folds, recipe.seed)
-            ]
-        return Assignment(name, rows, [_thinned(s, most_rows) for s in splits], share, refits)
-
-    everything = Split("all", plan.rows, plan.rows[:0])
-    if len(plan.outer) == 1:
-        return [assign(MAIN, plan.outer[0].train, 1.0, _FOLDS, [plan.outer[0], everything])]
-    outer = [
-        assign(f"{s.name}.search", s.train, _OUTER_SHARE, _OUTER_FOLDS, [s]) for s in plan.outer
-    ]
-    return [*outer, assign(MAIN, plan.rows, 1 - _OUTER_SHARE * len(outer), _FOLDS, [everything])]
-
-
-def _thinned(split: Split, most: int) -> Split:
-    if len(split.train) <= most:
-        return split
-    return replace(split, train=np.sort(np.random.default_rng(0).choice(split.train, most, False)))
 
 
 class Tuner:

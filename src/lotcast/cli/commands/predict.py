@@ -18,6 +18,9 @@ def predict(
         bool, Option("--per-lot", help="Write one row per lot. --lot implies it.")
     ] = False,
     lot: Lot = None,
+    measurements: Annotated[
+        bool, Option("--measurements", help="Add each late measurement's expected value and range.")
+    ] = False,
     as_json: AsJson = False,
     reading: dict[str, Any],
 ) -> None:
@@ -30,7 +33,9 @@ def predict(
     from lotcast.batch import predict_to_file
     from lotcast.loading import load
 
-    written = predict_to_file(load(model), data, output, options, per_lot=per_lot, lot=lot)
+    written = predict_to_file(
+        load(model), data, output, options, per_lot=per_lot, lot=lot, measurements=measurements
+    )
     note(*written.notes)
     what = "lots" if per_lot or lot else "rows"
     finish(as_json, vars(written), f"Wrote {written.rows:,} {what} to {output}.")
