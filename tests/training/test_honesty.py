@@ -1,0 +1,61 @@
+"""The reported score must not flatter the model."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import fit, process_table
+
+from lotcast.scoring import predict_labelled, score_labelled
+from lotcast.uncertainty import relative_advantage
+
+
+def test_noise_scores_no_better_than_the_baseline():
+    gains = []
+    for seed in range(4):
+        random = np.random.default_rng(seed)
+        frame = pd.DataFrame(random.normal(size=(400, 200))).add_prefix("x")
+        fitted = fit(frame.assign(y=random.integers(0, 2, 400)))
+        held_out, metric = fitted.evaluation.held_out, fitted.prepared.problem.metric
+        gain = relative_advantage(metric, held_out.predictions, held_out.baseline, held_out.units)
+        assert gain.bound(0.01) < 0
+        gains.append(gain.value)
+    assert np.mean(gains) <= 0
+
+
+def lots_with_a_strong_effect(lots, seed):
+    random = np.random.default_rng(seed)
+    frame = process_table(lots * 20, seed)
+    frame["batch"] = np.repeat([f"B{seed}-{lot}" for lot in range(lots)], 20)
+    # A lot-level reading lets a model recognise a lot, and says nothing about new ones.
+    frame["room_temperature"] = np.repeat(random.normal(21, 2, lots), 20)
+    return frame.assign(y=frame.y + np.repeat(random.normal(0, 1.5, lots), 20))
+
+
+def test_the_default_score_matches_the_loss_on_new_lots():
+    frame, new = lots_with_a_strong_effect(150, 0), lots_with_a_strong_effect(600, 1)
+    model, flattered = fit(frame).model, fit(frame, split="random").model
+    actual = score_labelled(model, predict_labelled(model, new)).value
+    assert model.card.split == "lot"
+    assert model.card.score.interval[0] < actual < model.card.score.interval[1]
+    assert flattered.card.score.interval[1] < 0.7 * actual
+
+
+@pytest.mark.parametrize("rows", [300, 3_000])
+def test_held_out_labels_have_no_part_in_their_predictions(rows):
+    frame = process_table(rows)
+    first = fit(frame)
+    scored = first.prepared.plan.outer[0].test
+    frame.loc[scored, "y"] = np.random.default_rng(0).normal(5, 5, len(scored))
+    second = fit(frame)
+    before, after = (
+        f.evaluation.held_out.predictions.scores[: len(scored)] for f in (first, second)
+    )
+    np.testing.assert_array_equal(before, after)
+
+
+def test_the_shipped_model_learns_from_the_held_out_rows_too():
+    frame = process_table(3_000).assign(when=np.arange(3_000) // 10)
+    frame.loc[2_700:, ["tool", "y"]] = ["new", 20.0]
+    model = fit(frame, time="when").model
+    assert model.card.score.value > 10
+    assert model.predict(frame.tail(50)).prediction.min() > 12

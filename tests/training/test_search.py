@@ -1,0 +1,105 @@
+import sys
+import time
+import types
+
+import numpy as np
+import pytest
+from support import QUICK, InlineWorkers, fit, process_table
+
+from lotcast.ensemble import Blend, Pool
+from lotcast.errors import UserError
+from lotcast.losses import from_margins, outcomes
+from lotcast.recipe import load_recipe
+from lotcast.training.blending import Blender
+from lotcast.training.budget import Budget
+from lotcast.training.intake import Intake
+from lotcast.training.stacking import fit_pool
+from lotcast.training.trials import Journal
+from lotcast.training.tuning import Tuner
+
+
+def tune(folder, budget=600, **keys):
+    recipe = load_recipe(target="y", **QUICK | {"holdout": 0.2, "tuning": "tpe"} | keys)
+    prepared = Intake(recipe, process_table(400)).prepared
+    budget = Budget(budget, time.monotonic())
+    return Tuner(prepared, InlineWorkers(), budget, Journal(folder), lambda *_: None).run()[-1]
+
+
+def test_optuna_follows_the_starts_and_prunes_weak_trials(tmp_path):
+    search = tune(tmp_path, learners="lightgbm", max_trials=22)
+    assert search.trials[0].start == search.prepared.portfolio.candidates[0].key
+    tuned = [trial for trial in search.trials if trial.start is None]
+    assert len({repr(trial.config) for trial in tuned}) == len(tuned) > 10
+    assert any(t.state == "pruned" and len(t.fold_losses) < 5 for t in tuned)
+    assert search.blend_losses[-1] < search.blend_losses[0]
+
+
+def test_a_search_that_stops_improving_ends_early(tmp_path):
+    assert len(tune(tmp_path, learners="linear", max_trials=500).trials) < 50
+
+
+def test_a_search_resumes_without_repeating_trials(tmp_path):
+    first, second = tune(tmp_path, max_trials=4), tune(tmp_path, max_trials=9)
+    assert second.resumed == len(first.trials) == 4
+    assert len({repr(trial.config) for trial in second.trials}) == 9
+
+
+def test_no_time_at_all_still_gives_one_model_and_says_so(tmp_path):
+    search = tune(tmp_path, budget=0.01)
+    assert len(search.complete) == 1
+    assert "too small for start-up" in search.notes[0]
+
+
+def test_one_failing_learner_does_not_fail_the_run(tmp_path, monkeypatch):
+    def broken(*_):
+        raise ArithmeticError("no luck")
+
+    monkeypatch.setitem(sys.modules, "broken", types.SimpleNamespace(fit=broken))
+    search = tune(tmp_path / "some", learners="broken,linear")
+    assert [trial.config.learner for trial in search.complete] == ["linear"]
+    assert "broken failed" in search.notes[0] and "no luck" in search.notes[0]
+    with pytest.raises(UserError, match=r"Every learner failed.*no luck"):
+        tune(tmp_path / "all", learners="broken")
+
+
+def test_the_blend_finds_complementary_members_and_ignores_noise():
+    random = np.random.default_rng(0)
+    errors = random.normal(size=(3, 5_000)) * [[1], [1], [9]]
+    np.testing.assert_allclose(Blender(errors, False).bagged_weights(), [0.5, 0.5, 0], atol=0.05)
+
+
+def test_calibration_undoes_overconfidence():
+    random = np.random.default_rng(0)
+    margins = random.normal(size=20_000)
+    truth = (random.random(20_000) < from_margins(margins, 2)[:, 1]).astype(int)
+    overconfident = from_margins(2 * margins + 1, 2)
+    pool = fit_pool(overconfident[None], truth, np.ones(1))
+    assert pool.weights[0] == pytest.approx(0.5, abs=0.03)
+    fixed = outcomes(truth, pool.combine(overconfident[None]))
+    np.testing.assert_allclose(fixed, outcomes(truth, from_margins(margins, 2)), atol=0.02)
+
+
+@pytest.mark.parametrize(("ensemble", "kind"), [("blend", Blend), ("stack", Pool), ("best", Blend)])
+def test_the_recipe_can_choose_the_ensemble(ensemble, kind):
+    model = fit(process_table(), ensemble=ensemble, holdout=0.2).model
+    assert (model.card.method, type(model.ensemble.combiner)) == (ensemble, kind)
+
+
+def test_auto_keeps_the_better_of_blend_and_stack():
+    choice = fit(process_table(classes=3), holdout=0.2).choices[-1]
+    assert set(choice.losses) == {"blend", "stack"}
+    assert choice.method == min(choice.losses, key=choice.losses.get)
+
+
+def test_f1_on_a_rare_class_gets_a_threshold_that_helps():
+    frame = process_table(6_000, noise=2.0)
+    frame["y"] = np.where(frame.y > frame.y.quantile(0.93), "fail", "pass")
+    plain, tuned = fit(frame).model, fit(frame, metric="f1").model
+    assert plain.ensemble.threshold is None
+    assert tuned.ensemble.threshold.probability < 0.4
+    assert tuned.card.score.value > plain.card.score.others["f1"] + 0.05
+
+
+def test_refit_folds_ships_the_fold_models():
+    model = fit(process_table(), refit="folds", folds=4, holdout=0.2).model
+    assert {len(fits) for fits in model.ensemble.members} == {4}
