@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from summary import summarise
 from timing import folder_bytes, prediction_speed
 
 HERE = Path(__file__).parent
@@ -26,7 +27,7 @@ def split(table, seed):
     return table[~is_test].reset_index(drop=True), table[is_test].reset_index(drop=True)
 
 
-def test_loss(predicted, truth, task):
+def loss_on_test(predicted, truth, task):
     if task == "regression":
         return float(np.sqrt(np.mean((predicted["prediction"].to_numpy() - truth) ** 2)))
     # A class that training never saw has no column, and so the floor.
@@ -42,6 +43,12 @@ def lotcast_command(*arguments):
     if done.returncode:
         raise SystemExit(done.stderr)
     return json.loads(done.stdout)
+
+
+def warm_workspace():
+    """The first training creates the databases and compiles the scorer."""
+    if not Path(os.environ["LOTCAST_HOME"]).exists():
+        lotcast_command("demo")
 
 
 def run_lotcast(folder, job):
@@ -66,14 +73,21 @@ def run_lotcast(folder, job):
         "seconds": seconds,
         "model_bytes": folder_bytes(folder / "model"),
         "reported_score": trained["score"],
-        "timings": trained["timings"],
+        **{key: trained[key] for key in ("timings", "trials", "leaderboard")},
         **speed,
     }
 
 
 def run_peer(folder, job, python):
     (folder / "job.json").write_text(json.dumps(job))
-    subprocess.run([python, HERE / "peers.py", folder], check=True, stdout=sys.stderr, cwd=folder)
+    if python is None:
+        raise SystemExit("Give --peers-python: a Python with benchmarks/peers.txt installed.")
+    subprocess.run(
+        [Path(python).absolute(), HERE / "peers.py", folder],
+        check=True,
+        stdout=sys.stderr,
+        cwd=folder,
+    )
     return json.loads((folder / "measured.json").read_text())
 
 
@@ -90,7 +104,7 @@ def measure(entry, system, options):
         else:
             measured = run_peer(folder, job, options.peers_python)
         predicted = pd.read_parquet(folder / "predictions.parquet")
-    loss = test_loss(predicted, test[entry["target"]].to_numpy(), entry["task"])
+    loss = loss_on_test(predicted, test[entry["target"]].to_numpy(), entry["task"])
     return {"table": entry["name"], "system": system, "loss": loss, **measured}
 
 
@@ -109,12 +123,14 @@ def main():
     results = options.out.resolve() / f"seed-{options.seed}"
     results.mkdir(parents=True, exist_ok=True)
     os.environ["LOTCAST_HOME"] = str(options.out.resolve() / "workspace")
+    warm_workspace()
     for system in options.systems.split(","):
         for entry in entries:
             path = results / f"{entry['name']}.{system.replace(':', '-')}.json"
             if not path.exists():
                 path.write_text(json.dumps(measure(entry, system, options)))
-                print(path.read_text(), file=sys.stderr)
+                print(f"Measured {path.stem}.", file=sys.stderr)
+    print(summarise(results, options.systems.split(",")))
 
 
 if __name__ == "__main__":
