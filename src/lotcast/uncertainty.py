@@ -9,7 +9,6 @@ from lotcast.metrics import Metric, Predictions, Weighted
 
 _MOST_UNITS = 2_000
 _DRAWS = 300
-_MOST_COMPARED_ROWS = 30_000
 
 
 @dataclass(frozen=True)
@@ -53,9 +52,6 @@ def relative_advantage(
     metric: Metric, ours: Predictions, theirs: Predictions, units: Array
 ) -> Estimate:
     """How much better `ours` is on the same rows, as a share of the larger score."""
-    if len(units) > _MOST_COMPARED_ROWS:
-        rows = np.random.default_rng(0).choice(len(units), _MOST_COMPARED_ROWS, replace=False)
-        ours, theirs, units = ours.take(rows), theirs.take(rows), units[rows]
     first, second = metric.prepare(ours), metric.prepare(theirs)
     sign = 1 if metric.higher_is_better else -1
 

@@ -124,7 +124,6 @@ class Contest:
             fingerprints=self._fingerprints[evaluation.rows],
             leaks=self._prepared.leaks,
             floors=dict(recipe.floors),
-            needs_approval=recipe.approval == "manual",
             rival=None if self._champion is None else self._champion.run_id,
             comparison=comparison,
         )

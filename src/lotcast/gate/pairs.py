@@ -1,6 +1,6 @@
 """Two versions' predictions for the same rows, and how far apart they are."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,6 +26,7 @@ class Pair:
     baseline: Predictions
     #: What the test resamples: lots, stretches of time or rows.
     units: Array
+    _gains: dict[str, Estimate] = field(default_factory=dict, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.units)
@@ -58,9 +59,11 @@ class Pair:
 
     def gain(self, metric: Metric) -> Estimate:
         """The share by which the challenger is better than the champion."""
-        gain = relative_advantage(metric, self.challenger, self.champion, self.units)
-        error = float(np.hypot(gain.standard_error, _UNSEEN_DIFFERENCES / len(self)))
-        return replace(gain, standard_error=error)
+        if metric.name not in self._gains:
+            gain = relative_advantage(metric, self.challenger, self.champion, self.units)
+            error = float(np.hypot(gain.standard_error, _UNSEEN_DIFFERENCES / len(self)))
+            self._gains[metric.name] = replace(gain, standard_error=error)
+        return self._gains[metric.name]
 
     def skill(self, metric: Metric) -> Estimate:
         """The share by which the challenger is better than the naive baseline."""

@@ -53,7 +53,6 @@ class Record:
     fingerprints: Array
     leaks: list[str]
     floors: dict[str, Any]
-    needs_approval: bool
     #: The run of the version that was champion during this training, and how the two compare.
     rival: str | None
     comparison: Comparison | None

@@ -11,12 +11,15 @@ from lotcast.training.intake import leak_warning
 from lotcast.uncertainty import Estimate, relative_advantage
 
 #: Every promotion rules out a loss this large, with this much doubt left.
-_MARGIN, _MARGIN_DOUBT = 0.04, 0.005
+_MARGIN, _MARGIN_DOUBT = 0.04, 0.003
 #: "Clearly": the 95% interval lies on one side.
 _DOUBT = 0.025
+#: A gain beyond the margin costs more to miss, so its 90% interval is enough.
+_LARGE_GAIN_DOUBT = 0.05
 #: A newer version may measure this much worse. Its stand-in learnt from fewer rows than it did.
 _SLACK = 0.01
-_BASELINE_DOUBT = 0.01
+#: For beating the naive baseline: the only test of a first version, and one of two for the rest.
+_FIRST_DOUBT, _LATER_DOUBT = 0.01, 0.05
 #: With less gain over the naive baseline than this, a version knows nothing about some rows.
 _LEAST_SKILL = 0.02
 
@@ -33,7 +36,8 @@ class Decision:
 
 def is_better(pair: Pair, metric: str) -> bool:
     gain = pair.gain(_tested(metric))
-    return _is_safe(gain) and gain.bound(_DOUBT) > 0
+    doubt = _LARGE_GAIN_DOUBT if gain.value > _MARGIN else _DOUBT
+    return _is_safe(gain) and gain.bound(doubt) > 0
 
 
 def is_no_worse(pair: Pair, metric: str) -> bool:
@@ -61,7 +65,7 @@ def _loss(metric: str) -> Metric:
 
 def judge_first(challenger: Record) -> Decision:
     """Without a champion, a version need only be sound."""
-    flaw = _flaw(challenger, None)
+    flaw = _flaw(challenger, None, _FIRST_DOUBT)
     return Decision(flaw is None, flaw or "It clearly beats the naive baseline.")
 
 
@@ -69,9 +73,8 @@ def judge(challenger: Record, champion: Record, comparison: Comparison) -> Decis
     ours = challenger.footprint
     walks = ours.time is not None and comparison.fresh.is_enough
     decision = _contest(challenger, champion, comparison, walks)
-    objection = _flaw(challenger, comparison.fresh if walks else None) or new_inputs(
-        ours, champion.footprint
-    )
+    flaw = _flaw(challenger, comparison.fresh if walks else None, _LATER_DOUBT)
+    objection = flaw or new_inputs(ours, champion.footprint)
     if objection is None:
         return decision
     # What makes a comparison impossible comes first, since nothing else can mend it.
@@ -79,16 +82,14 @@ def judge(challenger: Record, champion: Record, comparison: Comparison) -> Decis
     return replace(decision, promoted=False, reason=cause + objection)
 
 
-def _flaw(record: Record, walked: Pair | None) -> str | None:
+def _flaw(record: Record, walked: Pair | None, doubt: float) -> str | None:
     """What bars a version, whoever the champion is."""
     if record.leaks:
         return leak_warning(record.leaks)
     held_out, metric = record.held_out, _tested(record.footprint.metric)
     skill = relative_advantage(metric, held_out.predictions, held_out.baseline, held_out.units)
     # After a shift, the held-out score is that of a model which has not learnt it yet.
-    if not skill.bound(_BASELINE_DOUBT) > 0 and not (
-        walked is not None and walked.skill(metric).bound(_BASELINE_DOUBT) > 0
-    ):
+    if not (skill.bound(doubt) > 0 or (walked and walked.skill(metric).bound(doubt) > 0)):
         return "It does not clearly beat the naive baseline."
     return missed_floor(record.floors, record.footprint.target, held_out.predictions)
 
@@ -132,7 +133,8 @@ def _is_lost_on(pair: Pair, champion: Record) -> bool:
         return False
     loss, before = _loss(champion.footprint.metric), champion.held_out
     usual = 1 - loss(before.predictions) / max(loss(before.baseline), 1e-300)
-    return pair.skill(loss).bound(1 - _DOUBT) < min(_LEAST_SKILL, usual / 2)
+    skill = pair.skill(loss)
+    return skill.bound(1 - _DOUBT) < (usual if skill.value < 0 else min(_LEAST_SKILL, usual / 2))
 
 
 def _too_few(comparison: Comparison) -> str:

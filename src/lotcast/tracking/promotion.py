@@ -87,7 +87,7 @@ class _Gate:
 
     def best(self) -> tuple[int, Decision]:
         """The best version that passes, or else the newest with the reason why it does not."""
-        decisions = {number: self.judge(number) for number in self._candidates()}
+        decisions = {number: self.judge(number) for number in self.candidates()}
         passed = [number for number, decision in decisions.items() if decision.promoted]
         if not passed:
             return max(decisions.items(), key=lambda item: item[0])
@@ -98,7 +98,8 @@ class _Gate:
                 best, leader = number, record
         return best, decisions[best]
 
-    def _candidates(self) -> list[int]:
+    def candidates(self) -> list[int]:
+        """An earlier version can be the better one only if it has the champion's data."""
         versions, current = self._line.versions, self._line.current
         if current is None:
             return list(versions)
@@ -108,9 +109,6 @@ class _Gate:
             for number, version in versions.items()
             if number > current or (number < current and version.tags.get("data_digest") == digest)
         ]
-
-    def has_candidates(self) -> bool:
-        return bool(self._candidates())
 
 
 def _carry_out(line: Champions, number: int, decision: Decision) -> Promotion:
@@ -164,7 +162,7 @@ def promote(name: str, version: int | None = None, force: bool = False) -> Promo
             registry.find_version(f"{name}/{version}")
         if version is not None and version != current:
             number, decision = version, gate.judge(version)
-        elif version is None and gate.has_candidates():
+        elif version is None and gate.candidates():
             number, decision = gate.best()
         elif current is None:
             raise UserError(f"{name!r} has no versions. Train one with `lotcast train`.")
