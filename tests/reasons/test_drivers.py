@@ -43,7 +43,7 @@ def test_directions_and_curves_follow_the_truth():
 def test_grades_are_better_or_worse():
     drivers = by_lead(fit(production_line(), "grade", grades=GRADES, late="measured_*").model)
     assert drivers["cooling_s"].direction == "grade is better at higher values"
-    assert drivers["resin"].direction.endswith("worst for regrind")
+    assert drivers["resin"].direction.endswith(", worst for regrind")
     assert not any(name.startswith("measured") for name in drivers)
 
 

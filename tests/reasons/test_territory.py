@@ -44,5 +44,5 @@ def test_long_tails_and_many_columns_raise_few_alarms(count, width):
     values = np.random.default_rng(0).lognormal(size=(count + 2_000, width)).astype(np.float32)
     data = Dataset(values[:count], np.zeros(count), np.zeros(width, int), 0)
     territory = Territory.of(data, width, list(range(width)))
-    assert territory.unusual(values[count:]).mean() < (0.1 if count < 100 else 0.03)
+    assert territory.unusual(values[count:]).mean() < (0.1 if count < 1_000 else 0.01)
     assert territory.unusual(values[count:] + 1_000).all()

@@ -97,6 +97,22 @@ def test_an_aim_is_hit_in_the_fixed_context(bond):
     assert found.fixed == {"humidity_pct": 65}
 
 
+def test_intervals_include_what_the_free_columns_add(bond):
+    usual = ask(bond, maximize=True, vary="noise_1")
+    low, high = np.quantile(bonding_line().strength, [0.05, 0.95])
+    for result in (usual.reference, usual.candidates[0]):
+        assert result.upper - result.lower == pytest.approx(high - low, rel=0.15)
+    assert "expect little" in usual.notes[0]
+
+
+@pytest.mark.parametrize(("origin", "unit"), [(0, 1e-9), (1e9, 1e-2), (0, 1e7)])
+def test_settings_keep_their_digits_at_any_scale(origin, unit):
+    frame = process_table(300).assign(x1=lambda rows: origin + unit * rows.x1)
+    model = fit(frame.assign(y=frame.y - 0.5 * frame.x2**2), learners="linear").model
+    best = model.recommend(aim=0.7, vary="x1", fix={"tool": "a"}, candidates=1).candidates[0]
+    assert (best.settings["x1"] - origin) / unit == pytest.approx(0.7, abs=0.15)
+
+
 def test_minimize(bond):
     assert truth(ask(bond, minimize=True))[0] < np.quantile(true_strength(bonding_line()), 0.02)
 

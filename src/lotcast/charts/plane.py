@@ -99,7 +99,7 @@ def plane(
     top = legend[-1]["y"] + _LINE if legend else 40 if title else 8
     x_limits, y_limits = _limits(x, [s.x for s in series]), _limits(y, [s.y for s in series])
     y_ticks = _ticks(y, *y_limits, height // 45)
-    left, right = 30 + max(text_width(text) for _, text in y_ticks), width - 14
+    left, right = 35 + max(text_width(text) for _, text in y_ticks), width - 14
     x_ticks = _ticks(x, *x_limits, width // 55)
     widest = max(text_width(text) for _, text in x_ticks)
     slanted = widest + 6 > (right - left) / len(x_ticks)

@@ -72,10 +72,13 @@ def direction(curve: Curve | None, target: Target, effect: float) -> str:
         if target.ordered
         else ("higher", "lower", "highest", "lowest")
     )
+    height = np.ptp(line)
     top, bottom = curve.values[line.argmax()], curve.values[line.argmin()]
     if isinstance(top, str) or isinstance(bottom, str):
+        order, names = np.argsort(-line), np.array(curve.values)
+        top = " or ".join(names[order][line[order] >= line.max() - _TURN * height])
+        bottom = " or ".join(names[order][line[order] <= line.min() + _TURN * height])
         return f"{subject} is {most} for {top}, {least} for {bottom}"
-    height = np.ptp(line)
     peak = line.max() - max(line[0], line[-1]) > _TURN * height
     valley = min(line[0], line[-1]) - line.min() > _TURN * height
     width = curve.span[2] - curve.span[1]

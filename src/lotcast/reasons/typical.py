@@ -11,14 +11,16 @@ if TYPE_CHECKING:
     from lotcast.model import Model
 
 _CANDIDATES = 500
+_PASSES = 2
 _MOST_CATEGORIES = 8
 
 
 def typical_rows(model: "Model", count: int) -> Matrix:
-    """Chosen greedily, so that their mean prediction and their drivers match those of all rows."""
+    """Random rows, each swapped for one that brings their means and spreads nearer to all rows'."""
     rows = model.findings.territory.sample[:_CANDIDATES]
     scores = model.ensemble.predict(rows)
-    traits = [3 * standardised(scores) / np.sqrt(scores.shape[1])]
+    predicted = standardised(scores) / np.sqrt(scores.shape[1])
+    traits = [3 * predicted, standardised(predicted**2) / np.sqrt(scores.shape[1])]
     for driver in model.findings.drivers:
         lead = model.preprocessor.sources.index(driver.columns[0])
         if levels := model.preprocessor.cardinalities[lead]:
@@ -28,9 +30,10 @@ def typical_rows(model: "Model", count: int) -> Matrix:
             trait = np.hstack([scaled, standardised(scaled**2)])
         traits.append(trait * np.sqrt(driver.share + 0.02))
     described = np.hstack(traits)
-    picked: list[int] = []
-    for _ in range(min(count, len(rows))):
-        imbalance = np.square(described + described[picked].sum(axis=0)).sum(axis=1)
-        imbalance[picked] = np.inf
-        picked.append(int(imbalance.argmin()))
+    picked = np.arange(min(count, len(rows)))
+    for slot in [*range(len(picked))] * _PASSES:
+        others = np.delete(picked, slot)
+        imbalance = np.square(described + described[others].sum(axis=0)).sum(axis=1)
+        imbalance[others] = np.inf
+        picked[slot] = imbalance.argmin()
     return rows[picked]

@@ -18,7 +18,8 @@ def figure(value: float, scale: float | None = None) -> str:
 
 def percent(share: float) -> str:
     """Whole percent, but finer near the ends, where a tenth matters."""
-    return f"{share:z.1%}" if 0 < min(share, 1 - share) < 0.095 else f"{share:z.0%}"
+    is_fine = min(share, 1 - share) < 0.095 and abs(share - round(share, 2)) > 1e-9
+    return f"{share:z.1%}" if is_fine else f"{share:z.0%}"
 
 
 def class_name(target: Target, position: int) -> str:

@@ -19,16 +19,17 @@ if TYPE_CHECKING:
     from lotcast.model import Model
 
 MOST_CANDIDATES = 10
-_FIRST_ROUNDS, _FURTHER_ROUNDS = 24, 8
-#: For the first candidate, and again for all the others together.
-_SECONDS = 1.5
+_FIRST_ROUNDS, _FURTHER_ROUNDS = 18, 6
+_SECONDS = 4.5
 _CONTEXTS = 100
 #: Candidates differ by at least this, in standard deviations of the columns that matter.
 _DIFFERENT = 0.4
 #: Touching a setting at all costs as much as moving it this many standard deviations.
-_TOUCH = 0.3
+_TOUCH = 0.5
 #: The share of the possible gain that a smallest change must bring.
 _MOST, _NEARLY_ALL = 0.9, 0.98
+#: As a share of the merit's spread among real runs.
+_NEGLIGIBLE = 0.05
 #: What a standard deviation away from the usual must gain, as a share of the merit's spread.
 _STRAYING = {True: 0.003, False: 0.03}
 
@@ -77,7 +78,7 @@ def recommend(model: "Model", request: Request) -> Recommendation:
     goal, space = define_goal(model, request), define_space(model, request)
     search, notes = Search(space, goal), _notes(space, request)
     ranking, floor = _best_result(space, search), search.usual
-    first = search.best(ranking, _FIRST_ROUNDS, _SECONDS)
+    first = search.best(ranking, _FIRST_ROUNDS, 0.5 * _SECONDS)
     if first is None:
         raise UserError(
             "The process has hardly ever run near the values that --fix, --current, --bounds and "
@@ -86,12 +87,12 @@ def recommend(model: "Model", request: Request) -> Recommendation:
     if space.current:
         floor = _enough(space, search, goal, request, notes)
         ranking = _smallest_change(space, floor)
-        first = search.best(ranking, _FIRST_ROUNDS, _SECONDS / 2)
+        first = search.best(ranking, _FIRST_ROUNDS, 0.8 * _SECONDS)
     points = search.points[[first]]
     while len(points) < request.candidates:
         unlike = _unlike(space, points, ranking, floor)
-        seconds = _SECONDS / (request.candidates - 1)
-        if (found := search.best(unlike, _FURTHER_ROUNDS, seconds)) is None:
+        until = (0.7 + 0.3 * (len(points) + 1) / request.candidates) * _SECONDS
+        if (found := search.best(unlike, _FURTHER_ROUNDS, until)) is None:
             break
         points = np.vstack([points, search.points[found]])
 
@@ -142,12 +143,13 @@ def _enough(space: Space, search: Search, goal: Goal, request: Request, notes: l
         )
     is_home = (search.points == space.home).all(axis=1)
     now = float(np.max(search.cautious[is_home], initial=-np.inf))
-    if best - now < 0.05 * search.scale:
+    if best - now < _NEGLIGIBLE * search.scale:
         return now
+    if goal.kind == "aim":
+        return best - _NEGLIGIBLE * search.scale
     if not np.isfinite(now):
         now = min(search.usual, best)
-    is_exact = goal.kind == "aim" or request.enough is not None
-    return now + (_NEARLY_ALL if is_exact else _MOST) * (best - now)
+    return now + (_MOST if request.enough is None else _NEARLY_ALL) * (best - now)
 
 
 def _change(space: Space, points: Array) -> Array:
@@ -167,6 +169,9 @@ def _unlike(space: Space, chosen: Array, ranking: Ranking, floor: float) -> Rank
     def rank(points: Array, cautious: Array) -> Array:
         gaps = [np.square(space.distances(points, point)) @ weights for point in chosen]
         allowed = (np.min(gaps, axis=0) >= _DIFFERENT**2 * weights.sum()) & (cautious >= floor)
+        for change in chosen - space.home if space.current else []:
+            # More of the same is no alternative.
+            allowed &= ((points - space.home) * change < change**2).any(axis=1)
         return np.where(allowed, ranking(points, cautious), -np.inf)
 
     return rank

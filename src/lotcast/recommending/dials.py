@@ -103,7 +103,7 @@ def _number_dial(
         step = step or _natural_step(np.array(values), spread)
         across = np.linspace(max(low, least), min(high, most), _GRID_POINTS)
         values = np.unique(np.round(np.concatenate([values, across]) / step)) * step
-    allowed = np.array([float(f"{value:.12g}") for value in values])
+    allowed = np.array([float(f"{value:.14g}") for value in values])
     slack = 1e-6 * spread
     allowed = allowed[(allowed >= least - slack) & (allowed <= most + slack)]
     allowed = np.unique(allowed if current is None else np.append(allowed, current))
@@ -135,7 +135,7 @@ def _limits(name: str, bounds: Any) -> tuple[float, float]:
 def _natural_step(values: Array, spread: float) -> float:
     """The last digit that the column was recorded with, but no finer than makes a difference."""
     finest = math.floor(math.log10(min(spread, np.subtract(*np.quantile(values, [0.8, 0.2]))) / 20))
-    for power in range(0, finest, -1):
+    for power in range(min(finest + 3, 0), finest, -1):
         steps = values / 10.0**power
         if np.allclose(steps, steps.round(), rtol=0, atol=1e-3):
             return float(10.0**power)

@@ -26,7 +26,7 @@ class Search:
 
     def __init__(self, space: Space, goal: Goal) -> None:
         self._space, self._goal, model = space, goal, space.model
-        self._random = np.random.default_rng(0)
+        self._random, self._started = np.random.default_rng(0), time.monotonic()
         is_category = model.preprocessor.cardinalities[space.watched] > 0
         self._support = Support(space.sample[:, space.watched], is_category, len(space.dials))
         self._contexts = typical_rows(model, _CONTEXTS) if space.free.any() else space.sample[:1]
@@ -72,13 +72,15 @@ class Search:
         self.cautious = np.append(self.cautious, cautious)
         self._remoteness = np.append(self._remoteness, remoteness)
 
-    def best(self, ranking: Ranking, rounds: int, seconds: float) -> int | None:
-        """The position of the best point after so many further rounds, if any is allowed."""
-        deadline = time.monotonic() + seconds
+    def best(self, ranking: Ranking, rounds: int, until: float) -> int | None:
+        """The position of the best point after so many further rounds, if any is allowed.
+
+        No round begins later than `until` seconds after the search did.
+        """
         for done in range(rounds + 1):
             ranks = ranking(self.points, self.cautious)
             order = np.lexsort((self._remoteness, -ranks))
-            if done == rounds or time.monotonic() > deadline:
+            if done == rounds or time.monotonic() - self._started > until:
                 break
             tried = {point.tobytes() for point in self.points}
             children = self._children(self.points[order[:_PARENTS]])
@@ -110,6 +112,8 @@ class Search:
                 start + 0.7 * is_number * (some(parents) - some(parents)),
                 np.where(few_dials(), some(space.runs), start),
                 np.where(few_dials(), space.home, start),
+                # One change less, which the others make up for.
+                np.where(few_dials(), space.home, start + size * (start - space.home)),
                 np.where(random.random(shape) < 0.5, some(parents), start),
             ]
         )

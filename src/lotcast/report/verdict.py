@@ -29,6 +29,7 @@ METRIC_NAMES = {
 _WEAK = 0.1
 _MANY_GAPS = 0.1
 _FEW_ROWS = 30
+_FEW_CAUGHT = 0.1
 
 
 @dataclass(frozen=True)
@@ -76,8 +77,14 @@ def _performance(model: "Model") -> str:
     commonest = max(checks.overall.actual)
     if target.positive is not None and commonest > 0.8:
         # Accuracy says little where nearly every row has the same outcome.
+        rare = class_name(target, target.positive)
+        if others["recall"] >= _FEW_CAUGHT:
+            return (
+                f"{tested} caught {percent(others['recall'])} of those with {rare}, and was right "
+                f"{percent(others['precision'])} of the times that it predicted {rare}."
+            )
         return (
-            f"{tested} gave a row with {class_name(target, target.positive)} a higher chance than "
+            f"{tested} gave a row with {rare} a higher chance than "
             f"a row without in {percent(others['roc_auc'])} of comparisons. A guess manages 50%."
         )
     return (

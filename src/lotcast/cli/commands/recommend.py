@@ -109,4 +109,4 @@ def describe_advice(advice: "Recommendation") -> list[str]:
 
 
 def _setting(value: object) -> str:
-    return f"{value:.12g}" if isinstance(value, float) else str(value)
+    return f"{value:.14g}" if isinstance(value, float) else str(value)
