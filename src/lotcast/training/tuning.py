@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 
-from lotcast.errors import UserError
+from lotcast.errors import UserError, listing
 from lotcast.training.attempt import Attempt
 from lotcast.training.budget import Budget
 from lotcast.training.folds import Split
@@ -19,6 +19,8 @@ from lotcast.training.workers import Workers
 
 #: Choosing the ensemble of each search, during which the workers wait.
 _SELECTION_SECONDS = 0.15
+#: More for a second level that is a learner.
+_STACKER_SECONDS = 3.0
 _GRACE_SECONDS = 0.7
 
 
@@ -69,6 +71,14 @@ class Tuner:
         notes = [
             f"The learner {name} failed, and the rest went on: {e}" for name, e in errors.items()
         ]
+        prepared = self.searches[-1].prepared
+        tried = {trial.config.learner for trial in self.searches[-1].complete} | errors.keys()
+        untried = [name for name in prepared.portfolio.specs if name not in tried]
+        if untried and prepared.problem.recipe.learners:
+            notes.append(
+                f"The search ended before it had tried {listing(untried)}. "
+                "Raise --budget, or the recipe's `max_trials`."
+            )
         if self._whole <= 0:
             notes.append(
                 f"The budget of {self._budget.seconds:g} s is too small for start-up, so this is "
@@ -78,6 +88,8 @@ class Tuner:
 
     def _core_seconds_left(self) -> float:
         seconds = self._budget.left_for_fits - _SELECTION_SECONDS * len(self.searches)
+        if self.searches[-1].prepared.problem.recipe.stacker != "pool":
+            seconds -= _STACKER_SECONDS
         return seconds * self._workers.count
 
     def _is_overdue(self) -> bool:
