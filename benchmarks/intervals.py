@@ -26,6 +26,7 @@ from lot_processes import (
 from support import fit
 
 SPEC = {"lower": -1.0, "upper": 3.5}
+LOT_TABLES = ("workpiece", "wine_white", "power_plant")
 
 
 def covered(model, rows, target="y"):
@@ -74,7 +75,7 @@ def simulated_lots(seed, options):
 
 def suite_splits(seed, options, wanted):
     for entry in json.loads((options.data / "suite" / "tables.json").read_text()):
-        if wanted(entry):
+        if wanted(entry) and entry["name"] in (options.tables or [entry["name"]]):
             table = pd.read_parquet(options.data / "suite" / f"{entry['name']}.parquet")
             is_test = np.random.default_rng(seed).random(len(table)) < 1 / 3
             task = "regression" if entry["task"] == "regression" else "classification"
@@ -88,7 +89,7 @@ def real_rows(seed, options):
 
 
 def real_lots(seed, options):
-    for entry, model, test in suite_splits(seed, options, lambda e: e["name"] in options.lots):
+    for entry, model, test in suite_splits(seed, options, lambda e: e["name"] in LOT_TABLES):
         random = np.random.default_rng(seed)
         draws = [test.iloc[random.permutation(len(test))] for _ in range(5)]
         cases = {
@@ -106,7 +107,7 @@ def main():
     parser.add_argument("--data", type=Path)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     parser.add_argument("--seeds", type=int, default=5)
-    parser.add_argument("--lots", nargs="+", default=["workpiece", "wine_white", "power_plant"])
+    parser.add_argument("--tables", nargs="+", help="only these of the real tables")
     parser.add_argument("--budget", type=float, help="tune the default learners for this long")
     options = parser.parse_args()
     tuned = {"budget": options.budget, "learners": [], "tuning": "tpe", "max_trials": None}

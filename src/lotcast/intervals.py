@@ -56,11 +56,11 @@ class Noise:
     cuts: Array | None = None
 
     @classmethod
-    def of(cls, draws: Array, scale: Scale | None = None, rows: int | None = None) -> "Noise":
+    def of(cls, draws: Array, scale: Scale, rows: int) -> "Noise":
         """From held-out errors divided by their scale, which stem from `rows` different rows."""
         from scipy.special import ndtr, ndtri
 
-        rows = max(rows or len(draws), 2)
+        rows = max(rows, 2)
         # The k-th smallest of n errors has k / (n + 1) of future errors below it.
         tail = max(((1 - COVERAGE) / 2 * (rows + 1) - 1) / (rows - 1), 0)
         low, high = np.quantile(draws, [tail, 1 - tail])
@@ -72,7 +72,7 @@ class Noise:
         first = knots[0] + onward * (knots[0] - knots[_KNOTS // 4])
         last = knots[-1] + onward * (knots[-1] - knots[-1 - _KNOTS // 4])
         return cls(
-            scale or Scale(1.0, []),
+            scale,
             low=min(float(low), 0.0),
             high=max(float(high), 0.0),
             mean=float(draws.mean()),

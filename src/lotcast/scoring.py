@@ -11,10 +11,11 @@ from lotcast.card import Score
 from lotcast.costs import cost_scores
 from lotcast.ensemble import choose
 from lotcast.errors import UserError
+from lotcast.lots.rates import find_lot_column
 from lotcast.metrics import METRICS, Predictions, all_scores
 from lotcast.model import Model
 from lotcast.row_keys import hash_labels
-from lotcast.tables import ReadOptions, Source, match_column
+from lotcast.tables import ReadOptions, Source
 from lotcast.target import Target
 from lotcast.uncertainty import score_interval
 
@@ -38,7 +39,7 @@ def predict_labelled(
 ) -> Labelled:
     given_id = model.card.recipe.get("id") and model.roles.id
     name = model.target.name
-    as_written = (lot, name if model.target.classes else None)
+    as_written = (lot or model.lot_rates.lot, name if model.target.classes else None)
     table = model.read(source, options, *as_written, target=name, labels=labels, id_column=given_id)
     truth = model.target.encode(table.frame[table.target], table.conventions)
     known, notes = ~np.isnan(truth), list(table.notes)
@@ -51,8 +52,7 @@ def predict_labelled(
     scores = model.scores(frame)
     chosen = choose(scores, model.ensemble.threshold)
     units = np.arange(len(frame))
-    lot = lot or model.roles.lot
-    if lot and (found := match_column(lot, list(frame.columns))) and frame[found].nunique() > 1:
+    if (found := find_lot_column(model, lot, frame)) and frame[found].nunique() > 1:
         units = hash_labels(frame[found])
     return Labelled(frame, Predictions(truth, scores, chosen, model.target.positive), units, notes)
 
@@ -95,4 +95,5 @@ def score_labelled(model: Model, labelled: Labelled) -> Score:
     """The baseline is the best constant for these very rows."""
     metric, truth = model.card.score.metric, labelled.predictions.truth
     baseline = naive_predictions(model.target, metric, truth, truth)
-    return summarise(model.target, metric, labelled.predictions, baseline, labelled.units)
+    predictions, units = labelled.predictions, labelled.units
+    return summarise(model.target, metric, predictions, baseline, units, model.costs)

@@ -9,6 +9,7 @@ from lotcast.intervals import COVERAGE
 #: Larger lots get a continuous distribution instead of a chance for every count.
 _MOST_EXACT_PARTS = 20_000
 _BLOCK_VALUES = 200_000
+_MOST_SHORTFALL = 0.01
 #: Shares of the miss to try below the interval. The first wins a tie.
 _LOWER_SHARES = (0.5, 0.75, 0.25, 0.999, 0.0)
 
@@ -57,11 +58,13 @@ def _cumulative_chances(mean: Array, variance: Array, size: int) -> Array:
 def _exact_bounds(mean: Array, variance: Array, size: int) -> Array:
     """The shortest of a few ranges that all hold the count often enough."""
     cumulative, each = _cumulative_chances(mean, variance, size), np.arange(len(mean))
+    # A range of whole counts overshoots by half a count's chance, so it aims that much lower.
+    enough = COVERAGE - 0.05 / np.sqrt(variance).clip(min=0.05 / _MOST_SHORTFALL)
     options = []
     for share in _LOWER_SHARES:
-        lower = (cumulative <= share * (1 - COVERAGE)).sum(axis=1)
+        lower = (cumulative <= (share * (1 - enough))[:, None]).sum(axis=1)
         missed = np.where(lower > 0, cumulative[each, lower - 1], 0)
-        options.append((lower, (cumulative < (missed + COVERAGE)[:, None]).sum(axis=1)))
+        options.append((lower, (cumulative < (missed + enough)[:, None]).sum(axis=1)))
     ranges = np.array(options)
     return np.asarray(ranges[(ranges[:, 1] - ranges[:, 0]).argmin(axis=0), :, each].T)
 

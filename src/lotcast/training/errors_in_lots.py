@@ -40,8 +40,7 @@ def _fit_errors(prepared: Prepared, residuals: Residuals) -> tuple[Noise | None,
         outcomes = Outcomes.of_classes(residuals.scores)
         observed = truth == np.arange(prepared.data.classes)[:, None]
     else:
-        rows, position = np.unique(residuals.rows, return_inverse=True)
-        noise, scales = fit_noise(residuals, prepared.plan.units(rows)[position], spec)
+        noise, scales = fit_noise(residuals, prepared.plan, spec)
         outcomes = Outcomes.of_amounts(noise, residuals.scores[:, 0], scales)
         observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
     lots = _lots(prepared, residuals)
@@ -86,7 +85,8 @@ def _shared_error(
         ) ** 2
     apart = np.arange(len(residuals)) if lots is None else lots
     moments = pair_moments(settings, residuals, surprise[free], information[free], apart)
-    by_settings = correlation_by_settings(*moments, dependence, residuals.available)
+    guess = residuals.model_share + 0.5 / np.sqrt(residuals.available)
+    by_settings = correlation_by_settings(*moments, dependence, guess)
     shared = replace(shared, by_settings=by_settings)
     if lots is None:
         return shared

@@ -9,17 +9,24 @@ from lotcast.acceptance import Spec
 from lotcast.arrays import Array
 from lotcast.intervals import Noise
 from lotcast.training.error_scale import fit_scale
+from lotcast.training.folds import FoldPlan
 from lotcast.training.residuals import Residuals
 
 _HALVINGS = 24
+_MOST_GAIN = 0.2
 
 
-def fit_noise(residuals: Residuals, units: Array, spec: Spec | None) -> tuple[Noise, Array]:
+def fit_noise(residuals: Residuals, plan: FoldPlan, spec: Spec | None) -> tuple[Noise, Array]:
     """The noise, and the scale of each residual from a fit that did not see it."""
     errors = residuals.truth - residuals.scores[:, 0]
-    scale, scales = fit_scale(residuals, errors, units)
+    rows, position = np.unique(residuals.rows, return_inverse=True)
+    scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
     draws = _without_optimism(errors / scales, residuals.is_held_out)
-    noise = Noise.of(draws, scale, round(len(residuals) / residuals.repeats))
+    if plan.groups is None and plan.order is None:
+        # The shipped model learns from more rows. That is no help against drift or new lots.
+        gain = residuals.model_share * (1 - residuals.learnt_from)
+        scale = replace(scale, usual=scale.usual * np.sqrt(1 - min(gain, _MOST_GAIN)))
+    noise = Noise.of(draws, scale, len(rows))
     if spec is None:
         return noise, scales
     cuts = [
@@ -34,7 +41,7 @@ def _without_optimism(draws: Array, is_held_out: Array) -> Array:
     honest, tuned = np.abs(draws[is_held_out]), np.abs(draws[~is_held_out])
     if not (len(honest) and tuned.any()):
         return draws
-    at_least = honest.mean() - honest.std() / np.sqrt(len(honest))
+    at_least = honest.mean() - 1.5 * honest.std() / np.sqrt(len(honest))
     return np.where(is_held_out, draws, draws * max(at_least / tuned.mean(), 1))
 
 

@@ -16,8 +16,8 @@ _MOST_AXES = 8
 _MAP_ROWS = 4_000
 _MOST_BLOCK_ROWS = 640
 _MOST_PAIRS = 4_000_000
-#: The prior of the correlation is log-normal, around 1 / sqrt(rows).
-_PRIOR_WIDTH = 1.3
+#: The prior of the correlation between rows of equal settings is log-normal.
+_PRIOR_WIDTH = 0.7
 
 
 def map_settings(residuals: Residuals) -> SettingsMap:
@@ -41,8 +41,12 @@ def map_settings(residuals: Residuals) -> SettingsMap:
         columns.append((weight, bins, cells, weight * _normal_scores(counts, order)))
     columns = sorted(columns, key=lambda entry: -entry[0])[:_MOST_COLUMNS]
     values = np.array([table[cells] for _, _, cells, table in columns])
-    variances, axes = np.linalg.eigh(values @ values.T / values.shape[1])
-    variances, axes = variances[-_MOST_AXES:].clip(min=0), axes[:, -_MOST_AXES:]
+    products = values @ values.T / values.shape[1]
+    # Columns that say the same share one column's weight.
+    lengths = np.sqrt(products.diagonal()).clip(min=1e-9)
+    shares = ((products / lengths / lengths[:, None]) ** 2).sum(axis=1).clip(min=1) ** -0.5
+    variances, axes = np.linalg.eigh(products * shares * shares[:, None])
+    variances, axes = variances[-_MOST_AXES:].clip(min=0), axes[:, -_MOST_AXES:] * shares[:, None]
     total = variances.sum() or 1
     steps = [np.outer(row, c[3]) / np.sqrt(total) for row, c in zip(axes, columns, strict=True)]
     return SettingsMap([bins for _, bins, _, _ in columns], steps, output, variances / total)
@@ -102,7 +106,7 @@ def pair_moments(
     return products, gram
 
 
-def correlation_by_settings(products: Array, gram: Array, dependence: float, rows: int) -> Array:
+def correlation_by_settings(products: Array, gram: Array, dependence: float, guess: float) -> Array:
     """The posterior mean per reach. Pairs are `dependence` times less telling than if independent.
 
     Few rows have very close neighbours, so the prior carries what longer reaches show over to
@@ -112,6 +116,6 @@ def correlation_by_settings(products: Array, gram: Array, dependence: float, row
     shares = np.random.default_rng(0).dirichlet(np.full(len(REACHES), 1.5), 100)
     options = totals[:, None, None] * shares
     fit = options @ products - ((options @ gram) * options).sum(axis=2) / 2
-    posterior = fit / dependence - (np.log(totals * np.sqrt(rows))[:, None] / _PRIOR_WIDTH) ** 2 / 2
+    posterior = fit / dependence - (np.log(totals / guess)[:, None] / _PRIOR_WIDTH) ** 2 / 2
     weights = np.exp(posterior - posterior.max())
     return np.asarray(np.tensordot(weights, options) / weights.sum())
