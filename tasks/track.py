@@ -30,6 +30,7 @@ def track_training(launch: Launch) -> Iterator[Tracking]:
         with open_run(problem.name, problem.name, tags) as run:
             shape = {"rows": len(problem.truth), "features": len(problem.roles.features)}
             run.log(params=recipe | shape | {"fold_plan": launch.intake.plan.kind})
+            run.log_table(problem.name, problem.digest)
             with run.artifacts() as artifacts:
                 text = yaml.safe_dump(recipe, allow_unicode=True, sort_keys=False)
                 (artifacts / "recipe.yaml").write_text(text, encoding="utf-8")

@@ -8,7 +8,7 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
-from servers import TINY, all_ended, invoke, running_up, wait_for, write_recipe
+from servers import TINY, all_ended, invoke, running_up, start_lotcast, wait_for, write_recipe
 from support import lotcast_json, process_table, run_lotcast
 
 import lotcast
@@ -110,7 +110,9 @@ def test_a_run_cancelled_in_the_ui_stops(earlier, up, predictions):
         run = up.api.trigger(predictions)
         wait_for(lambda: up.api.run(run)["state_name"] == "Running")
         up.api.ask(f"/flow_runs/{run}/set_state", state={"type": "CANCELLING"})
-        assert up.api.ended(run)["state_name"] == "Cancelled"
+        wait_for(lambda: up.api.run(run)["state_name"] == "Cancelled")
+        commands = [child.cmdline() for child in psutil.Process(up.process.pid).children()]
+        assert not any(run in command for command in commands)
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
@@ -132,12 +134,19 @@ def test_both_uis_work_in_a_browser_and_ask_no_other_host(earlier, up, predictio
     assert elsewhere == []
 
 
-def test_sigterm_stops_everything(up):
+def test_sigterm_stops_everything_but_a_training_under_way_keeps_its_model(project, up):
     children = psutil.Process(up.process.pid).children(recursive=True)
-    up.process.send_signal(signal.SIGTERM)
-    assert "Traceback" not in up.process.communicate()[1]
+    recipe = write_recipe(project / "late.yaml", data="days", name="late")
+    with Workspace.current().lock("mlflow-create-version"):
+        training = start_lotcast("train", "--recipe", recipe)
+        wait_for(lambda: list(project.glob(".lotcast/artifacts/late/*/artifacts/recipe.yaml")))
+        up.process.send_signal(signal.SIGTERM)
+        assert "Traceback" not in up.process.communicate()[1]
     assert up.process.returncode == 0 and all_ended(children)
     assert notice(Workspace.current()) is None
+    complaints = training.communicate()[1]
+    assert "Lost the Prefect server" in complaints and "Traceback" not in complaints, complaints
+    assert registry.aliases("late") == {"champion": 1}
 
 
 def test_a_copy_runs_its_schedules_behind_a_password_and_spares_the_original(

@@ -49,6 +49,7 @@ class PrefectConnection:
         if is_inside_flow():
             return
         os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
         workspace.require_space()
         if outside_url() is None:
             self._address = _up_address(workspace)
@@ -62,8 +63,6 @@ class PrefectConnection:
             yield
             return
         from prefect import settings
-        from prefect.events.worker import EventsWorker
-        from prefect.logging.handlers import APILogWorker
 
         chosen: dict[Any, Any] = {settings.PREFECT_API_URL: outside_url()}
         if self._address is not None:
@@ -75,19 +74,41 @@ class PrefectConnection:
                 settings.PREFECT_API_KEY: None,
                 settings.PREFECT_CLIENT_SERVER_VERSION_CHECK_ENABLED: False,
             }
-        # Three retries take about 15 s, where Prefect's five take over a minute.
-        patience: dict[Any, Any] = {settings.PREFECT_CLIENT_MAX_RETRIES: 3}
+        # Two retries take about 6 s for each request, where Prefect's five take over a minute.
+        patience: dict[Any, Any] = {settings.PREFECT_CLIENT_MAX_RETRIES: 2}
         with settings.temporary_settings(chosen, set_defaults=patience):
             if self._server is not None:
                 self._server.wait_until_ready()
             elif self._address is None:
                 _check_outside_server()
-            try:
+            with _reporting():
                 yield
-            finally:
-                # What is still queued must reach the server before it stops.
-                APILogWorker.drain_all()
-                EventsWorker.drain_all()
+
+
+@contextmanager
+def _reporting() -> Iterator[None]:
+    """Deliver what is queued before the server stops, and give up soon on one that has gone."""
+    import httpx
+    from prefect.events.clients import PrefectEventsClient
+    from prefect.events.worker import EventsWorker, emit_events_to_cloud
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import get_current_settings
+
+    if not emit_events_to_cloud():
+        # Prefect would wait 7 s for each event. Those not delivered go out after a reconnection.
+        url = get_current_settings().api.url
+        EventsWorker.set_client_override(PrefectEventsClient, api_url=url, reconnection_attempts=3)
+    try:
+        yield
+    except httpx.TransportError as error:
+        raise ConnectionError(
+            "Lost the Prefect server on the way. A training may have finished all the same: "
+            "see `lotcast runs NAME`."
+        ) from error
+    finally:
+        APILogWorker.drain_all()
+        EventsWorker.drain_all()
+        EventsWorker.set_client_override(None)
 
 
 def _bypass_proxies(url: str) -> None:

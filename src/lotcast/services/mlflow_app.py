@@ -11,7 +11,8 @@ _SETTINGS = {
     # The guard is stricter, and unlike MLflow's checks it knows of the password.
     "MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE": "true",
     "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
-    # Or else the server fetches a list of language models from the internet.
+    # These two would reach out to the makers of language models.
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
     "MLFLOW_MODEL_CATALOG_URI": "",
 }
 

@@ -4,7 +4,6 @@ import asyncio
 import importlib
 import os
 import sqlite3
-import warnings
 import zlib
 from contextlib import closing
 from importlib.metadata import version
@@ -40,8 +39,6 @@ def load(workspace: Workspace, kind: str) -> None:
     home = workspace.prefect_home
     os.environ.update(_SETTINGS | (_EPHEMERAL_SETTINGS if kind == "ephemeral" else {}))
     os.environ.update(PREFECT_HOME=str(home), PREFECT_SERVER_UI_STATIC_DIRECTORY=str(home / "ui"))
-    # Prefect warns if the workspace does not exist yet.
-    warnings.filterwarnings("ignore", "Failed to create the Prefect home")
     importlib.import_module("prefect.server.api.server")
 
 

@@ -6,18 +6,22 @@ from contextlib import suppress
 from uuid import UUID
 
 from lotcast.processes import collect_rarely, exit_with_parent
+from lotcast.services.connection import PrefectConnection
+from lotcast.workspace import Workspace
 
 
 def _run(job: str, flow_run: UUID, parent: int) -> None:
     exit_with_parent(parent)
     collect_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    prefect = PrefectConnection(Workspace.current())
     from prefect.flow_engine import load_flow_run, run_flow
 
     from lotcast.flows.scheduled import JOBS
 
-    # Never the deployment's own entry point: whoever can edit that could run any code here.
-    run_flow(JOBS[job], flow_run=load_flow_run(flow_run), return_type="state")
+    with prefect.open():
+        # Never the deployment's own entry point: whoever can edit that could run any code here.
+        run_flow(JOBS[job], flow_run=load_flow_run(flow_run), return_type="state")
 
 
 if __name__ == "__main__":

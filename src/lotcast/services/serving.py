@@ -6,6 +6,7 @@ import json
 import os
 import signal
 import sys
+import warnings
 from pathlib import Path
 
 from lotcast.processes import exit_with_parent
@@ -22,7 +23,9 @@ def _serve(kind: str, parent: int) -> None:
     workspace = Workspace.current()
     library = "mlflow" if kind == "mlflow" else "prefect"
     module = importlib.import_module(f"lotcast.services.{library}_app")
-    module.load(workspace, kind)
+    # Standard error is still the user's terminal, and the workspace may not exist yet.
+    with warnings.catch_warnings(action="ignore"):
+        module.load(workspace, kind)
     if not (line := sys.stdin.readline()):
         return
     order = json.loads(line)

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlflow.entities import Metric, Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
@@ -65,6 +65,10 @@ class Run:
             [Param(key, str(value)[:6_000]) for key, value in (params or {}).items()],
             [RunTag(key, str(value)[:5_000]) for key, value in (tags or {}).items()],
         )
+
+    def log_table(self, name: str, digest: str) -> None:
+        """The UI shows it as the run's dataset, and can group runs by it."""
+        client().log_inputs(self.id, [DatasetInput(Dataset(name, digest, "code", '{"tags": {}}'))])
 
     @contextmanager
     def artifacts(self, path: str | None = None) -> Iterator[Path]:

@@ -67,4 +67,5 @@ class TrialLog:
             if best.loss is not None:
                 metrics[f"validation_{loss_name(search)}"] = shown_loss(search, best.loss)
             run.log(best.config.params, metrics, tags={"best_trial": best.label})
-            run.end("FAILED" if all(trial.error for _, trial in trials) else "FINISHED")
+            status = "FAILED" if all(trial.error for _, trial in trials) else "FINISHED"
+            run.end(status, max(trial.ended for _, trial in trials))
