@@ -17,8 +17,6 @@ import numpy as np
 
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
-from lotcast.cli.output import columns
-from lotcast.simulate import production_line
 from serving_support import (
     JSON,
     busy_clients,
@@ -30,6 +28,9 @@ from serving_support import (
     register,
 )
 from support import fit
+
+from lotcast.cli.output import columns
+from lotcast.simulate import production_line
 
 NAME = "line"
 THROUGHPUT_SECONDS = 5

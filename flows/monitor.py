@@ -21,7 +21,7 @@ def monitor_flow(
     loaded = load(model)
     recipe = None if retrain is None else retraining_recipe(retrain, loaded)
     verdict = compare(loaded, data, check(ReadOptions, reading or {}, "`reading`"))
-    result = record(loaded, data, verdict)
+    result: MonitorResult = record(loaded, data, verdict)
     if recipe is None or not verdict.flagged:
         return result
     from lotcast.flows.train import train_flow

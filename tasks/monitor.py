@@ -7,12 +7,12 @@ from lotcast.monitoring.result import MonitorResult
 from lotcast.monitoring.verdict import Verdict, check_rows
 from lotcast.tables import ReadOptions
 from lotcast.tasks import stage
-from lotcast.tracking.monitor_log import log_verdict
+from lotcast.tracking.monitor_log import log_verdict, training_footprint
 
 
 @stage
 def compare(model: Model, data: str, options: ReadOptions) -> Verdict:
-    return check_rows(model, data, options)
+    return check_rows(model, data, options, footprint=training_footprint(model))
 
 
 @stage

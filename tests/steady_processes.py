@@ -3,7 +3,6 @@
 import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
-
 from support import fit
 
 LOT_ROWS = 25

@@ -3,6 +3,8 @@ import json
 import pandas as pd
 import pytest
 import yaml
+from serving_support import crown, register
+from support import QUICK, fit, lotcast_json, process_table, run_lotcast
 
 from lotcast.errors import UserError
 from lotcast.monitoring.retraining import retraining_recipe
@@ -10,8 +12,6 @@ from lotcast.services.connection import PrefectConnection
 from lotcast.tracking import registry
 from lotcast.tracking.store import client
 from lotcast.workspace import Workspace
-from serving_support import crown, register
-from support import QUICK, fit, lotcast_json, process_table, run_lotcast
 
 
 @pytest.fixture
@@ -51,9 +51,11 @@ def test_the_flow_does_the_same(name, plant):
     with connection.open():
         steady = monitor_flow(name, str(plant / "steady.csv"), recipe, {"separator": ","})
         shifted = monitor_flow(name, str(plant / "shifted.csv"), recipe)
+        again = monitor_flow(f"{name}/2", str(plant / "shifted.csv"))
     assert (steady.verdict.flagged, steady.retrained) == (False, None)
     assert (shifted.retrained.name, shifted.retrained.version) == (name, 2)
     assert client().get_run(shifted.run_id).data.tags["prefect_flow_run"]
+    assert (again.verdict.flagged, again.verdict.loss) == (False, None)
 
 
 def test_a_recipe_that_could_not_retrain_is_refused_before_any_flag():

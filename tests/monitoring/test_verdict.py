@@ -1,14 +1,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+from steady_processes import LINEAR, PROCESSES, steady_model, steady_rows
+from support import SHARED_DATA, fit, needs_shared, process_table
 
 from lotcast import storage
 from lotcast.errors import UserError
+from lotcast.gate.contest import Contest
 from lotcast.monitoring import fitting
 from lotcast.monitoring.dependence import measure_dependence
 from lotcast.monitoring.verdict import check_rows
-from steady_processes import LINEAR, PROCESSES, steady_model, steady_rows
-from support import SHARED_DATA, fit, needs_shared, process_table
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +32,9 @@ def test_an_unchanged_process_is_seldom_flagged(process):
     assert alarms(model, (steady_rows(process, rows, seed) for seed, rows in sizes)) <= 1
 
 
-@pytest.mark.parametrize("process", ["independent", "strong lots", "autocorrelated 0.9"])
+@pytest.mark.parametrize(
+    "process", ["independent", "strong lots", "unnamed lots", "autocorrelated 0.9"]
+)
 def test_hundreds_of_columns_raise_no_alarm_yet_hide_no_shift(process):
     model = steady_model(process, columns=300)
     batches = [steady_rows(process, 600, seed, 300) for seed in range(1, 4)]
@@ -158,6 +161,29 @@ def test_classes_are_scored_and_an_unknown_one_is_noted():
     assert (verdict.flagged, verdict.loss.rows) == (False, len(rows) - 2)
     assert "'scrap'" in verdict.notes[-1]
     assert check_rows(model, rows.assign(y=rows.y.to_numpy()[::-1])).loss.worse
+
+
+def trained_with_footprint(frame, **settings):
+    fitted = fit(frame, **LINEAR, **settings)
+    return fitted.model, Contest(fitted.prepared).record(fitted.evaluation, []).footprint
+
+
+def test_the_training_rows_in_a_growing_table_do_not_hide_a_change():
+    history = fresh(3_300, 0).assign(time=pd.date_range("2024-01-01", periods=3_300, freq="h"))
+    history.loc[:999, "x4"] += 5
+    history.loc[3_000:, ["x2", "y"]] += 0.7
+    model, footprint = trained_with_footprint(history[:3_000], window="2000")
+    verdict = check_rows(model, history, footprint=footprint)
+    assert (verdict.rows, verdict.loss.rows) == (300, 300)
+    assert (verdict.drifted_columns, verdict.loss.worse) == (["x2"], True)
+    again = check_rows(model, history[1_000:3_000], footprint=footprint)
+    assert (again.flagged, again.loss, again.rows) == (False, None, 2_000)
+
+
+def test_rows_that_repeat_by_chance_are_all_checked():
+    model, footprint = trained_with_footprint(process_table(seed=0).round())
+    verdict = check_rows(model, process_table(seed=1).round(), footprint=footprint)
+    assert (verdict.flagged, verdict.rows) == (False, 600)
 
 
 def test_a_missing_feature_is_named(model):

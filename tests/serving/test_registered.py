@@ -5,11 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-
-from lotcast.ensemble import Blend
-from lotcast.serving import live
-from lotcast.tracking import registry
-from lotcast.tracking.store import client
 from serving_support import (
     busy_clients,
     connect,
@@ -21,6 +16,11 @@ from serving_support import (
     wait_for,
 )
 from support import fit, process_table, run_lotcast
+
+from lotcast.ensemble import Blend
+from lotcast.serving import live
+from lotcast.tracking import registry
+from lotcast.tracking.store import client
 
 ROW = {"x1": 1, "x2": 0.5, "x3": None, "tool": "b"}
 
@@ -105,13 +105,10 @@ def test_mlflows_own_server_answers_what_predict_writes(name, tmp_path):
     run_lotcast("predict", name, tmp_path / "rows.csv", "-o", tmp_path / "out.parquet")
     expected = pd.read_parquet(tmp_path / "out.parquet").to_dict("records")
     with mlflow_server(name) as port, closing(connect(port)) as connection:
-        answers = [
-            invoke(
-                connection,
-                f'{{"dataframe_{key}":{rows.to_json(orient=key, index=False, double_precision=15)}}}',
-            )
-            for key in ("split", "records")
-        ]
+        answers = []
+        for key in ("split", "records"):
+            payload = rows.to_json(orient=key, index=False, double_precision=15)
+            answers.append(invoke(connection, f'{{"dataframe_{key}":{payload}}}'))
         answers.append(invoke(connection, rows.to_csv(index=False), {"Content-Type": "text/csv"}))
     for answer in answers:
         predictions = json.loads(answer)["predictions"]

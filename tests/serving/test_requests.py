@@ -10,14 +10,14 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from serving_support import JSON, connect
+from support import fit, process_table
 
 from lotcast.batch import predict_to_file
 from lotcast.errors import UserError
 from lotcast.serving import protocol
 from lotcast.serving.server import TOKEN_VARIABLE, Server
 from lotcast.tables import ReadOptions
-from serving_support import JSON, connect
-from support import fit, process_table
 
 LIMIT = 200_000
 CSV = {"Content-Type": "text/csv"}
@@ -213,8 +213,8 @@ def test_a_token_guards_all_but_the_probes(folder, monkeypatch):
     monkeypatch.setenv(TOKEN_VARIABLE, "open-sesame")
     with serving(folder) as http:
         assert http.get("/health").json() == {"status": "ok"}
-        for given, status in (("", 401), ("Bearer open", 401), ("Bearer open-sesame", 200)):
-            headers = {"Authorization": given, "Host": "plant.example"}
+        for sent, status in (("", 401), ("Bearer open", 401), ("Bearer open-sesame", 200)):
+            headers = {"Authorization": sent, "Host": "plant.example"}
             response = http.post("/invocations", json={"inputs": ROW}, headers=headers)
             assert (
                 response.status_code == http.get("/version", headers=headers).status_code == status

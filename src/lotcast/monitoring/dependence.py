@@ -10,13 +10,15 @@ from scipy.fft import dct
 from scipy.special import chdtri
 
 from lotcast.arrays import Array
-from lotcast.monitoring.reference import Dependence
+from lotcast.monitoring.reference import Dependence, strongest
 
 _FEWEST_WAVES = 12
 #: The chance of taking noise for slow variation, at each step.
 _DOUBT = 0.002
 #: Slower waves that are stronger by less than this make no difference worth the lost precision.
 _NEGLIGIBLE = 1.15
+#: Dependence up to this can hide in a series' own noise.
+_FAINT = 12
 
 
 def measure_dependence(series: Array, lots: int | None = None) -> list[Dependence]:
@@ -50,7 +52,15 @@ def measure_dependence(series: Array, lots: int | None = None) -> list[Dependenc
             for index in flat:
                 found[index] = Dependence(float(levels[index, step]), float(count))
             undecided = undecided[~is_flat]
-    return found
+    ceilings = levels[:, -1] * waves[-1] / chdtri(waves[-1], 1 - _DOUBT)
+    return _raised_to_peers(found, ceilings.clip(max=_FAINT))
+
+
+def _raised_to_peers(found: list[Dependence], ceilings: Array) -> list[Dependence]:
+    """Among many series, some look calm by luck. A peer is one that a series could well equal."""
+    ranked = sorted(found, key=lambda dependence: dependence.rows)
+    peers = np.searchsorted([dependence.rows for dependence in ranked], ceilings, side="right")
+    return [strongest(own, ranked[2 * n // 3]) for own, n in zip(found, peers, strict=True)]
 
 
 def _tolerance(freedom: Array) -> Array:

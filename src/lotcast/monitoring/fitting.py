@@ -24,6 +24,7 @@ from lotcast.monitoring.reference import (
     strongest,
 )
 from lotcast.preprocessing import fit_preprocessor
+from lotcast.row_keys import hash_rows
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.intake import Prepared
 
@@ -31,6 +32,8 @@ _QUANTILES = np.array([0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1])
 _MOST_CELLS = 1_000_000
 _FEWEST_ROWS, _MOST_ROWS = 2_000, 50_000
 _STRETCHES = 20
+_MOST_REPEATS = 0.02
+_NEIGHBOURS_ALIKE = 2
 _FEWEST_COLUMNS_WITH_GAPS = 3
 #: With fewer independent ones than these, a series cannot show its own dependence.
 _ENOUGH_ERRORS, _ENOUGH_EXCEPTIONS = 80, 15
@@ -52,6 +55,8 @@ def fit_reference(prepared: Prepared, evaluation: Evaluation) -> Reference:
     ]
     lots, time = plan.groups if problem.roles.lot else None, problem.roles.time
     columns, typical = _allow_for_rarity(_summarise(observed, _count(lots, rows)), len(rows))
+    sampled = len(rows) / len(in_order)
+    repeats = 1 - len(pd.unique(hash_rows(frame, problem.roles.features))) / len(rows)
     return Reference(
         columns=columns,
         late=late,
@@ -59,9 +64,10 @@ def fit_reference(prepared: Prepared, evaluation: Evaluation) -> Reference:
         dependence=typical,
         spacing=Spacing.of(lots, problem.times),
         is_dated=bool(time and not pd.api.types.is_numeric_dtype(frame[time])),
+        is_distinct=repeats <= _MOST_REPEATS * sampled,
         rows=len(rows),
         stretch=stretch,
-        sampled=len(rows) / len(in_order),
+        sampled=sampled,
     )
 
 
@@ -90,15 +96,21 @@ def _held_out_loss(
     series /= np.maximum(series.std(axis=1, keepdims=True), 1e-300)
     lots = _count(plan.groups if roles.lot else None, evaluation.rows)
     dependence = strongest(*measure_dependence(series, lots))
-    independent = dependence.independent(len(losses))
+    independent, allowance = dependence.independent(len(losses)), 1.0
     if not (roles.lot or roles.time):
         # Scattered rows hide what neighbours share, though they span the whole table.
         dependence = strongest(dependence, typical)
         independent = min(independent, dependence.independent(len(in_order)))
+        if typical.rows > _NEIGHBOURS_ALIKE:
+            # The model knew their neighbours, so its true error lies between theirs and naive.
+            naive = errors(evaluation.held_out.baseline).mean()
+            allowance = float(np.sqrt(max(naive / max(losses.mean(), 1e-3 * naive), 1)))
     elif independent < _ENOUGH_ERRORS:
         dependence = strongest(dependence, typical)
         independent = dependence.independent(len(losses))
-    return LossReference(float(losses.mean()), float(losses.std()), independent, dependence)
+    return LossReference(
+        float(losses.mean()), float(losses.std()), independent, dependence, allowance
+    )
 
 
 @dataclass
@@ -163,8 +175,10 @@ def _measure_together(groups: list[list[Array]], lots: int | None) -> list[list[
 
 
 def _summarise(observed: list[Observed], lots: int | None) -> dict[str, ColumnReference]:
-    summarise = {"number": _numbers, "text": _categories, "date": lambda _: _Values()}
-    summaries = [summarise[column.kind](column.values) for column in observed]
+    summarise = {"number": _numbers, "text": _categories}
+    summaries = [
+        summarise[c.kind](c.values) if c.kind in summarise else _Values() for c in observed
+    ]
     # Apart, since spreads seldom wander and would hide levels that do.
     levels = _measure_together([summary.levels for summary in summaries], lots)
     spreads = _measure_together([summary.spreads for summary in summaries], lots)
@@ -186,7 +200,7 @@ def _summarise(observed: list[Observed], lots: int | None) -> dict[str, ColumnRe
 
 def _gap_dependence(gaps: Array, lots: int | None) -> list[Dependence]:
     """Where several sensors fail for a while at a time, one that has not yet done so may too."""
-    has_gaps = gaps.any(axis=1)
+    has_gaps = np.asarray(gaps.any(axis=1))
     found = measure_dependence(gaps[has_gaps].astype(np.float32), lots)
     usual = Dependence(1.0, gaps.shape[1])
     if len(found) >= _FEWEST_COLUMNS_WITH_GAPS:

@@ -44,7 +44,8 @@ def check_loss(
     scatter = max(usual.deviation / before, float(losses.std()) / now, 0.1)
     counts = (usual.independent_rows, usual.dependence.independent(len(losses) / crowding))
     error = scatter * np.sqrt(sum(1 / count for count in counts))
-    p_value = float(stdtr(usual.dependence.freedom, -np.log(now / before) / error))
+    rise = now / before / usual.allowance
+    p_value = float(stdtr(usual.dependence.freedom, -np.log(rise) / error))
     return LossCheck(
         rows=len(losses),
         metric=held_out.metric,
@@ -52,5 +53,5 @@ def check_loss(
         held_out_score=held_out.value,
         error_ratio=now / before,
         p_value=p_value,
-        worse=p_value < FALSE_ALARMS and now / before >= _SMALLEST_RISE,
+        worse=p_value < FALSE_ALARMS and rise >= _SMALLEST_RISE,
     )

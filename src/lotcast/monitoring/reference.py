@@ -59,6 +59,8 @@ class LossReference:
     deviation: float
     independent_rows: float
     dependence: Dependence
+    #: Above 1 where random folds flattered the model: how much more new rows may err anyway.
+    allowance: float
 
 
 @stored("spacing")
@@ -107,6 +109,8 @@ class Reference:
     spacing: Spacing
     #: Whether the time column holds dates rather than numbers.
     is_dated: bool
+    #: Whether a row that equals a training row is that row, rather than a coincidence.
+    is_distinct: bool
     #: The rows summarised. From a large table they are stretches, a share `sampled` of it.
     rows: int
     stretch: int

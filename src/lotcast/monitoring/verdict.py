@@ -3,25 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from lotcast.errors import UserError, listing
+from lotcast.gate.record import Footprint
 from lotcast.model import Model
+from lotcast.monitoring.batch import crowding, old_rows
 from lotcast.monitoring.drift import ColumnDrift, compare_column
 from lotcast.monitoring.loss import LossCheck, check_loss
-from lotcast.monitoring.reference import Observed, Reference, Spacing, observe
-from lotcast.row_keys import hash_labels
+from lotcast.monitoring.reference import Observed, Reference, observe
 from lotcast.scoring import Labelled, predict_labelled
 from lotcast.tables import (
     ReadOptions,
     Source,
     Table,
-    match_column,
     match_columns,
     text_key,
-    to_numbers,
 )
-from lotcast.training.problem import read_times
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ class Verdict:
     def reason(self) -> str:
         drifted = listing(self.drifted_columns) or f"None of {len(self.columns):,} columns"
         if self.loss is None:
-            return f"{drifted} drifted. No row has a label, so the loss is unknown."
+            return f"{drifted} drifted. No new row has a label, so the loss is unknown."
         loss = self.loss
         return (
             f"{drifted} drifted. On {loss.rows:,} labelled rows {loss.metric} is {loss.score:.5g}, "
@@ -55,18 +54,30 @@ class Verdict:
 
 
 def check_rows(
-    model: Model, source: Source, options: ReadOptions | None = None, labels: Source | None = None
+    model: Model,
+    source: Source,
+    options: ReadOptions | None = None,
+    labels: Source | None = None,
+    footprint: Footprint | None = None,
 ) -> Verdict:
-    reference = model.reference
-    table = model.read(source, options, model.target.name if model.target.classes else None)
-    known_as = [model.target.name, *model.roles.late, *filter(None, [model.roles.time])]
-    frame = table.frame.rename(columns=match_columns(known_as, table.frame.columns))
-    table = Table(frame, list(table.notes), table.conventions)
+    """With the `footprint` of the model's training, the rows that it had are left out."""
+    reference, target = model.reference, model.target
+    table = model.read(source, options, target.name if target.classes else None)
+    conventions, notes = table.conventions, list(table.notes)
+    spelling = match_columns([target.name, *model.roles.late], table.frame.columns)
+    frame = table.frame.rename(columns=spelling)
+    is_old = old_rows(model, footprint, frame, conventions)
+    if is_old.all():
+        notes.append("The model was trained on these rows, so they cannot show its loss.")
+    elif is_old.any():
+        notes.append(f"Left out {is_old.sum():,} rows that date from the model's training.")
+        frame = frame[~is_old]
+    table = Table(frame, notes, conventions)
 
-    crowding = _crowding(model, reference, frame, table.conventions)
+    density = crowding(model, frame, conventions)
     observed = [*observe(model.preprocessor, frame, model.conventions), *_late(reference, table)]
     columns = [
-        compare_column(c, frame[c.name], reference, crowding, c.name in model.roles.late)
+        compare_column(c, frame[c.name], reference, density, c.name in model.roles.late)
         for c in observed
     ]
     columns.sort(key=lambda column: (not column.drifted, -column.shift))
@@ -77,26 +88,17 @@ def check_rows(
     else:
         labelled = predict_labelled(model, source, options, labels)
     if labelled is not None:
-        crowding = _crowding(model, reference, labelled.frame, table.conventions)
-        loss = check_loss(model, reference.loss, labelled.predictions, crowding)
-    return Verdict(len(frame), columns, loss, table.notes)
-
-
-def _crowding(
-    model: Model, reference: Reference, frame: pd.DataFrame, conventions: ReadOptions
-) -> float:
-    def filled(role: str | None) -> pd.Series | None:
-        found = role and match_column(role, frame.columns)
-        return frame[found].dropna() if found and frame[found].notna().any() else None
-
-    lots, times = filled(model.roles.lot), filled(model.roles.time)
-    if times is not None and not reference.is_dated:
-        times = pd.Series(to_numbers(times, conventions), name=times.name)
-    spacing = Spacing.of(
-        None if lots is None else hash_labels(lots),
-        None if times is None else read_times(times, conventions),
-    )
-    return spacing.crowding(reference.spacing)
+        new = np.flatnonzero(~old_rows(model, footprint, labelled.frame, conventions))
+        if len(new):
+            density = crowding(model, labelled.frame.iloc[new], conventions)
+            loss = check_loss(model, reference.loss, labelled.predictions.take(new), density)
+    if loss is not None and reference.loss.allowance > 1:
+        notes.append(
+            "Neighbouring training rows are alike, so random folds may have flattered the held-out "
+            f"score, and errors up to {reference.loss.allowance:.1f} times as large pass. "
+            "Train with --lot or --time for a sharper check."
+        )
+    return Verdict(len(frame), columns, loss, notes)
 
 
 def _late(reference: Reference, table: Table) -> Iterator[Observed]:

@@ -5,14 +5,12 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from lotcast.loading import load
+from lotcast.loading import load, names_folder
 from lotcast.model import Identity, Model
-from lotcast.model_folder import find_model_folder
 
 POLL_SECONDS = 0.5
 _RETRY_SECONDS = 30
@@ -39,7 +37,7 @@ class LiveModel:
             while not stop.wait(POLL_SECONDS):
                 self.refresh()
 
-        if find_model_folder(Path(self.reference).expanduser()) is None:
+        if not names_folder(self.reference):
             threading.Thread(target=follow, daemon=True).start()
         try:
             yield

@@ -41,7 +41,9 @@ def frame_from_json(model: Model, body: bytes) -> pd.DataFrame:
     kinds = model.preprocessor.kinds
     columns = _columns(body, [*kinds, *filter(None, [model.roles.id])])
     rows = max(map(len, columns.values()), default=0)
-    numbers, others, written = {}, {}, {}
+    numbers: Columns = {}
+    others: dict[str, pd.Series] = {}
+    written: dict[str, pd.Series] = {}
     for name, cells in columns.items():
         types, kind = set(map(type, cells)), kinds.get(name, "text")
         if types & {list, dict}:

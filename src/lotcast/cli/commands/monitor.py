@@ -34,11 +34,11 @@ def monitor(
     from lotcast.loading import load
     from lotcast.monitoring.retraining import retraining_recipe
     from lotcast.monitoring.verdict import check_rows
-    from lotcast.tracking.monitor_log import log_verdict
+    from lotcast.tracking.monitor_log import log_verdict, training_footprint
 
     loaded = load(model)
     recipe = None if retrain is None else retraining_recipe(retrain, loaded)
-    verdict = check_rows(loaded, data, read_options(reading), labels)
+    verdict = check_rows(loaded, data, read_options(reading), labels, training_footprint(loaded))
     result = log_verdict(loaded, data, verdict)
     note(*verdict.notes)
     lines = _describe(verdict)
