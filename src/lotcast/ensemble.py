@@ -3,7 +3,8 @@
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cache
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,7 +14,15 @@ from lotcast.member import Member
 from lotcast.storage import stored
 
 _BLOCK_VALUES = 400_000
-_FEWEST_BLOCK_ROWS = 128
+_FEWEST_BLOCK_ROWS = 256
+
+
+@cache
+def _libraries() -> Any:
+    """Finding the loaded BLAS libraries takes longer than predicting a small batch."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 class Combiner(Protocol):
@@ -116,8 +125,6 @@ class Ensemble:
         size = max(size, _FEWEST_BLOCK_ROWS)
         if len(features) <= size:
             return self._predict_block(features)
-        from threadpoolctl import threadpool_limits
-
         blocks = [features[start : start + size] for start in range(0, len(features), size)]
-        with threadpool_limits(1, "blas"), ThreadPoolExecutor(cores) as threads:
+        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as threads:
             return np.concatenate(list(threads.map(self._predict_block, blocks)))

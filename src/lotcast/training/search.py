@@ -21,6 +21,8 @@ from lotcast.training.trials import Journal, Trial
 #: The largest part of a search's time that one trial may take, its later refits included.
 _TRIAL_SHARE = 0.28
 _MOST_RESERVED = 0.65
+_SEED_SHARE = 0.15
+_TRIALS_BEFORE_SEEDS = 12
 _QUICK_FIT_SECONDS = 0.15
 #: Tuning ends when the blend has gained less than this over the latter half of its trials.
 _LEAST_GAIN = 5e-4
@@ -74,11 +76,20 @@ class Search:
         chosen = [trial for trial in self.trials if self.weights.get(trial.number)]
         return min(self.refit_seconds(chosen), _MOST_RESERVED * max(whole, 0))
 
+    def _seed_seconds(self, whole: float) -> float:
+        """Further seeds of the shipped members pay better than the last few trials would."""
+        shipped = [split for split in self.assignment.refits if not len(split.test)]
+        if len(shipped) != 1 or len(self.trials) < _TRIALS_BEFORE_SEEDS:
+            return 0.0
+        chosen = [trial for trial in self.trials if self.weights.get(trial.number)]
+        return min(self.refit_seconds(chosen, shipped), _SEED_SHARE * max(whole, 0))
+
     def owed_seconds(self, whole: float) -> float:
         """Core seconds already spoken for: the reserve, and the rest of the open trials."""
         # A running fit is half done, on average.
         folds = [(len(a.unsent) + a.running / 2, a.seconds_per_fold) for a in self._open]
-        return self.reserved_seconds(whole) + sum(count * seconds for count, seconds in folds)
+        reserve = self.reserved_seconds(whole) + self._seed_seconds(whole)
+        return reserve + sum(count * seconds for count, seconds in folds)
 
     def next_job(self, spare: float, whole: float) -> tuple[Attempt, int, Job] | None:
         """`spare` core seconds are free for a new trial, of the `whole` that this search has."""
