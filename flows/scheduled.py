@@ -4,8 +4,8 @@ from datetime import datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from prefect import Flow, flow
-from prefect.states import Completed, State
+from prefect import Flow, State, flow
+from prefect.states import Completed
 
 from lotcast.launch import Launch
 from lotcast.moves import follow_move
@@ -110,8 +110,8 @@ def scheduled_monitoring(
         from lotcast.flows.monitor import monitor_flow
 
         with turn_of(model_name(model)):
-            monitor_flow(paths["model"], paths["data"], paths["retrain"], reading)
-        return Completed()
+            verdict = monitor_flow(paths["model"], paths["data"], paths["retrain"], reading).verdict
+        return Completed(name="Flagged" if verdict.flagged else "Completed", message=verdict.reason)
 
     return attempt(monitor, retry_seconds)
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from prefect import get_run_logger
-from prefect.states import State
+from prefect import State, get_run_logger
 
 from lotcast.faults import is_passing
 from lotcast.launch import Launch

@@ -10,6 +10,7 @@ import subprocess
 import sys
 from collections import Counter
 from contextlib import closing, contextmanager
+from pathlib import Path
 
 import pytest
 from servers import TINY, invoke, start_lotcast, write_recipe
@@ -192,7 +193,8 @@ def test_a_copy_stands_alone_and_survives_a_move(name, shared_home, tmp_path, mo
     assert lotcast.load(f"{name}/1").predict(rows).equals(expected)
     for version in registry.versions(name):
         uri = client().get_model_version_download_uri(name, version.version)
-        assert uri.startswith(moved.as_uri()) and mlflow.models.Model.load(uri).flavors
+        assert uri.startswith(moved.as_uri())
+        assert "MLmodel" in [Path(file.path).name for file in mlflow.artifacts.list_artifacts(uri)]
     assert {path.name for path in tmp_path.iterdir()} == {"line.csv", "line.yaml", "moved"}
 
 
@@ -214,3 +216,18 @@ def test_gc_frees_old_trials_and_spares_versions(name, shared_home):
     assert not statuses(name, "tags.kind = 'trial'") and files() == before
     assert client().get_run(result.run_id).data.metrics["score"] == result.score
     assert lotcast.load(name).predict(rows).equals(result.model.predict(rows))
+
+
+def test_a_database_whose_creation_was_cut_short_starts_over(new_home):
+    (new_home / "prefect").mkdir(parents=True)
+    (new_home / "prefect" / "being-created").touch()
+    (new_home / "prefect" / "prefect.db").write_text("torn")
+    assert lotcast_json("schedule", "--list")["schedules"] == []
+    assert not (new_home / "prefect" / "being-created").exists()
+
+
+def test_no_flow_starts_on_a_full_disk(monkeypatch):
+    usage = shutil.disk_usage(".")._replace(free=4_096)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    with pytest.raises(OSError, match="No space left"):
+        lotcast.train(process_table(), "y", quiet=True, **TINY)

@@ -57,13 +57,20 @@ def create(workspace: Workspace, kind: str) -> ASGIApp:
 def _prepare_database(workspace: Workspace) -> None:
     """Migrate only when Prefect's version has changed: even finding nothing to do is slow."""
     database = workspace.folder("prefect") / "prefect.db"
+    # A first migration that was cut short starts over. Nothing else has been stored yet.
+    unfinished = database.with_name("being-created")
+    if unfinished.exists():
+        for file in database.parent.glob("prefect.db*"):
+            file.unlink()
     is_new = not database.exists() and not copy_blank("prefect", database)
+    if is_new:
+        unfinished.touch()
     stamp = zlib.crc32(version("prefect").encode()) >> 1
     with closing(sqlite3.connect(database, timeout=60)) as connection:
-        if connection.execute("PRAGMA user_version").fetchall() == [(stamp,)]:
-            return
-        asyncio.run(_migrate())
-        connection.execute(f"PRAGMA user_version = {stamp}")
+        if connection.execute("PRAGMA user_version").fetchall() != [(stamp,)]:
+            asyncio.run(_migrate())
+            connection.execute(f"PRAGMA user_version = {stamp}")
+    unfinished.unlink(missing_ok=True)
     if is_new:
         keep_blank("prefect", database)
 

@@ -110,6 +110,6 @@ def without_missed(client: SyncPrefectClient, due: list[FlowRunResponse]) -> lis
     newest = {run.deployment_id: run.id for run in due if run.auto_scheduled}
     missed = {r.id for r in due if r.auto_scheduled and newest[r.deployment_id] != r.id}
     for run in missed:
-        state = Cancelled(name="Missed", message="A later run of the schedule takes its place.")
-        client.set_flow_run_state(run, state, force=True)
+        reason = "A later run of the schedule takes its place."
+        client.set_flow_run_state(run, Cancelled(name="Missed", message=reason), force=True)
     return [run for run in due if run.id not in missed]

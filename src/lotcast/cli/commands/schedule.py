@@ -55,7 +55,12 @@ def schedule(
     from lotcast.services import jobs
 
     assert cron is not None
-    flags = {"--output": output, "--per-lot": per_lot, "--retrain": retrain, "--budget": budget}
+    flags: dict[str, object] = {
+        "--output": output,
+        "--per-lot": per_lot,
+        "--retrain": retrain,
+        "--budget": budget,
+    }
     if recipe and not (predict or monitor):
         _only(flags, "--budget")
         job = jobs.training(recipe, data, budget, reading | ({"lot": lot} if lot else {}))
