@@ -61,6 +61,7 @@ class Recipe(Settings, ReadOptions):
     stacker: LearnerName
     stacker_params: Params = {}
     refit: Literal["all", "folds"]
+    final: Params = {}
 
     approval: Literal["auto", "manual"] = "auto"
     floors: dict[str, float | dict[Label, float]] = {}
@@ -68,6 +69,7 @@ class Recipe(Settings, ReadOptions):
     spec: Spec | None = None
     costs: Costs | None = None
     lot_rates: LotRates = LotRates()
+    file_columns: dict[str, str] = {}
 
     @field_validator("name")
     @classmethod

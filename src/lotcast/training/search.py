@@ -9,6 +9,7 @@ import optuna
 
 from lotcast.arrays import Rows
 from lotcast.losses import outcomes
+from lotcast.member import Config
 from lotcast.training.attempt import Attempt
 from lotcast.training.blending import Blender
 from lotcast.training.folds import Split
@@ -51,9 +52,16 @@ class Search:
         self._next_number = max((trial.number + 1 for trial in resumed), default=0)
         self._proposer = Proposer(prepared, int(self.fit_rows), resumed)
         for trial in resumed:
-            handle = self._proposer.studies[trial.config.learner].enqueue(trial.config)
+            handle = self.enqueue(trial.config)
             self._report(handle, trial.fold_losses)
             self._record(trial, handle)
+
+    def enqueue(self, config: Config) -> optuna.Trial:
+        return self._proposer.studies[config.learner].enqueue(config)
+
+    def add(self, trial: Trial, handle: optuna.Trial) -> None:
+        self._journal.add(self.assignment.name, trial)
+        self._record(trial, handle)
 
     @property
     def complete(self) -> list[Trial]:
@@ -175,8 +183,7 @@ class Search:
     def _end(self, attempt: Attempt, state: str, error: str | None = None) -> Trial:
         self._open.remove(attempt)
         trial = attempt.conclude(state, self._truths, self.absolute, error)
-        self._journal.add(self.assignment.name, trial)
-        self._record(trial, attempt.proposal.handle)
+        self.add(trial, attempt.proposal.handle)
         return trial
 
     def _record(self, trial: Trial, handle: optuna.Trial) -> None:
