@@ -202,7 +202,7 @@ def test_a_turbine_of_2011_to_2013_flags_2015_by_its_columns_and_by_its_loss():
     turbine = pd.read_parquet(SHARED_DATA / "suite" / "gas_turbine.parquet")
     early = turbine[turbine.year <= 2013]
     unseen = early.sample(3_000, random_state=0)
-    model = fit(early.drop(unseen.index), "NOX", **LINEAR).model
+    model = fit(early.drop(unseen.index), "NOX", learners="lightgbm", max_trials=1).model
     verdict = check_rows(model, turbine[turbine.year == 2015])
     assert verdict.loss.worse
     assert {"AH", "TIT"} <= set(verdict.drifted_columns)
