@@ -67,11 +67,11 @@ def _figures(actual, centre, lower, upper):
     return {"coverage": np.mean(needed <= 1 + 1e-9), "excess": 1 / np.quantile(needed, 0.87)}
 
 
-def lot_coverage(model, rows):
-    told = model.predict_lots(rows, "lot")
+def lot_coverage(model, rows, lot="lot"):
+    told = model.predict_lots(rows, lot)
 
     def means(values):
-        return values.groupby(rows["lot"].to_numpy(), sort=False).mean().to_numpy()
+        return values.groupby(rows[lot].to_numpy(), sort=False).mean().to_numpy()
 
     def rates(members):
         columns = ([told[f"{kind}_{c}"] for c in members] for kind in ("rate", "lower", "upper"))

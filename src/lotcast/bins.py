@@ -11,7 +11,7 @@ from lotcast.storage import stored
 PREDICTION = -1
 
 
-def _values(column: int, features: Matrix, predicted: Array) -> Array:
+def column_values(column: int, features: Matrix, predicted: Array) -> Array:
     return predicted if column == PREDICTION else features[:, column]
 
 
@@ -27,7 +27,7 @@ class Bins:
         """For a number `levels` is 0. Rare categories share a bin."""
         if levels:
             return cls(column, np.append(np.arange(min(levels, most) - 1), np.inf))
-        values = np.sort(_values(column, features, predicted))
+        values = np.sort(column_values(column, features, predicted))
         values = values[~np.isnan(values)]
         even = np.arange(1, most) / most
         # Narrower bins at both ends, where errors change fastest.
@@ -40,4 +40,4 @@ class Bins:
         return len(self.edges) + 1
 
     def find(self, features: Matrix, predicted: Array) -> Rows:
-        return self.edges.searchsorted(_values(self.column, features, predicted))
+        return self.edges.searchsorted(column_values(self.column, features, predicted))

@@ -28,7 +28,7 @@ def count_bounds(mean: Array, variance: Array, sizes: Array) -> Array:
     by_size = np.argsort(sizes, kind="stable")
     for lots in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
         size = int(sizes[lots[0]])
-        find = _exact_bounds if size <= _MOST_EXACT_PARTS else _smooth_bounds
+        find = _exact_bounds if size <= _MOST_EXACT_PARTS else _large_bounds
         step = _BLOCK_VALUES // (size * len(mean)) + 1
         for start in range(0, len(lots), step):
             block = lots[start : start + step]
@@ -67,6 +67,15 @@ def _exact_bounds(mean: Array, variance: Array, size: int) -> Array:
         options.append((lower, (cumulative < (missed + enough)[:, None]).sum(axis=1)))
     ranges = np.array(options)
     return np.asarray(ranges[(ranges[:, 1] - ranges[:, 0]).argmin(axis=0), :, each].T)
+
+
+def _large_bounds(mean: Array, variance: Array, size: int) -> Array:
+    """A count near either end is distributed as it would be in a smaller lot."""
+    bounds, few = _smooth_bounds(mean, variance, size), np.minimum(mean, size - mean)
+    is_near = few + 100 * np.sqrt(variance) < _MOST_EXACT_PARTS
+    near = _exact_bounds(few[is_near], variance[is_near], _MOST_EXACT_PARTS)
+    bounds[:, is_near] = np.where(mean[is_near] < size / 2, near, size - near[::-1])
+    return bounds
 
 
 def _smooth_bounds(mean: Array, variance: Array, size: int) -> Array:

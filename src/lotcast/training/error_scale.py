@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 
 from lotcast.arrays import Array, Rows
-from lotcast.bins import PREDICTION, Bins
+from lotcast.bins import PREDICTION, Bins, column_values
 from lotcast.intervals import Factor, Scale
 from lotcast.training.residuals import Residuals
 
@@ -25,13 +25,13 @@ _LARGEST_RATIO = 8.0
 class _Candidate:
     """A possible factor, with a Gaussian prior under which neighbouring bins are alike."""
 
-    def __init__(self, residuals: Residuals, columns: tuple[int, ...], most: int) -> None:
+    def __init__(self, residuals: Residuals, bins: list[Bins]) -> None:
         features, predicted = residuals.features, residuals.scores[:, 0]
-        self.bins = [Bins.of(c, features, predicted, residuals.levels(c), most) for c in columns]
+        self.bins = bins
         self.shape = tuple(bins.count for bins in self.bins)
         found = [bins.find(features, predicted) for bins in self.bins]
         self.cells = np.ravel_multi_index(found, self.shape)
-        self._is_category = [bool(residuals.levels(column)) for column in columns]
+        self._is_category = [bool(residuals.levels(bins.column)) for bins in self.bins]
 
     def prior(self) -> Array:
         return reduce(np.kron, map(_likeness, self.shape, self._is_category))
@@ -53,6 +53,14 @@ def _likeness(count: int, is_category: bool) -> Array:
         # A smooth trend, and a rough part that allows steps. The missing values stand alone.
         likeness[:-1, :-1] = 0.6 * np.exp(-3 * apart**2) + 0.4 * np.exp(-apart)
     return likeness
+
+
+def _change_point(values: Array, sizes: Array) -> float:
+    order = np.argsort(values, kind="stable")
+    below, counts = sizes[order].cumsum(), np.arange(1, len(order) + 1)
+    above, rest = (below[-1] - below).clip(min=1e-9), counts[::-1] - 1
+    losses = counts * np.log(below / counts) + rest * np.log(above / rest.clip(min=1))
+    return float(values[order[losses.argmin()]])
 
 
 class _Term:
@@ -91,8 +99,22 @@ class _Fitter:
 
     def _candidate(self, columns: tuple[int, ...], most: int) -> _Candidate:
         if (columns, most) not in self._candidates:
-            self._candidates[columns, most] = _Candidate(self._residuals, columns, most)
+            sharpen = most == _FINE_BINS or len(columns) > 1
+            bins = [self._bins(column, most, sharpen) for column in columns]
+            self._candidates[columns, most] = _Candidate(self._residuals, bins)
         return self._candidates[columns, most]
+
+    def _bins(self, column: int, most: int, sharpen: bool) -> Bins:
+        """To `sharpen` moves one edge to where the errors change most, in case that is a step."""
+        residuals = self._residuals
+        features, predicted = residuals.features, residuals.scores[:, 0]
+        bins = Bins.of(column, features, predicted, residuals.levels(column), most)
+        values = column_values(column, features, predicted)
+        known = ~np.isnan(values)
+        if sharpen and not residuals.levels(column) and known.any():
+            step = _change_point(values[known], self._sizes[known])
+            bins.edges[np.abs(bins.edges - step).argmin()] = step
+        return bins
 
     def fit(self, rows: Rows) -> list[_Term]:
         sizes = self._sizes[rows]

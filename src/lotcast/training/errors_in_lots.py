@@ -90,7 +90,10 @@ def _shared_error(
     shared = replace(shared, by_settings=by_settings)
     if lots is None:
         return shared
-    return replace(shared, by_lot=_by_lot(shared, sums, residuals.repeats))
+    by_lot = _by_lot(shared, sums, residuals.repeats)
+    # The level was learnt from only so many lots.
+    overall = overall + by_lot * residuals.repeats / (lots.max() + 1)
+    return replace(shared, by_lot=by_lot, overall=overall)
 
 
 def _overall(residuals: Residuals, surprise: Array, information: Array) -> Array:

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from lotcast.acceptance import Spec
 from lotcast.arrays import Array
-from lotcast.intervals import Noise
+from lotcast.intervals import Noise, Scale
 from lotcast.training.error_scale import fit_scale
 from lotcast.training.folds import FoldPlan
 from lotcast.training.residuals import Residuals
@@ -22,10 +22,9 @@ def fit_noise(residuals: Residuals, plan: FoldPlan, spec: Spec | None) -> tuple[
     rows, position = np.unique(residuals.rows, return_inverse=True)
     scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
     draws = _without_optimism(errors / scales, residuals.is_held_out)
+    # More rows are no help against drift or new lots.
     if plan.groups is None and plan.order is None:
-        # The shipped model learns from more rows. That is no help against drift or new lots.
-        gain = residuals.model_share * (1 - residuals.learnt_from)
-        scale = replace(scale, usual=scale.usual * np.sqrt(1 - min(gain, _MOST_GAIN)))
+        scale = _after_learning(scale, residuals)
     noise = Noise.of(draws, scale, len(rows))
     if spec is None:
         return noise, scales
@@ -34,6 +33,14 @@ def fit_noise(residuals: Residuals, plan: FoldPlan, spec: Spec | None) -> tuple[
         for limit, side in zip(spec.limits, (-1, 1), strict=True)
     ]
     return replace(noise, cuts=np.array([min(cuts), max(cuts)])), scales
+
+
+def _after_learning(scale: Scale, residuals: Residuals) -> Scale:
+    """The shipped model learns from more rows, which helps most where the process is quiet."""
+    gain = min(residuals.model_share * (1 - residuals.learnt_from), _MOST_GAIN)
+    # Taking a little off every row's variance steepens the logarithms as well.
+    factors = [replace(factor, table=factor.table * (1 + gain / 2)) for factor in scale.factors]
+    return Scale(scale.usual * np.sqrt(1 - gain), factors)
 
 
 def _without_optimism(draws: Array, is_held_out: Array) -> Array:
