@@ -1,6 +1,6 @@
 random: false
 growth: 1.1
-when: {max_cells: 1000000}
+when: {max_cells: 3000000}
 views: [encode]
 defaults: {max_rounds: 300, learning_rate: 0.3, max_depth: 2}
 space:

@@ -1,7 +1,7 @@
 automatic: true
 random: false
 growth: 0.5
-when: {late: true}
+when: {late: true, max_rows: 2000000}
 views: [encode, measurements]
 defaults:
   draws: 160
@@ -18,6 +18,6 @@ space:
   num_leaves: {low: 3, high: 31, log: true}
 starts:
   - {rank: 1.7, cost: 2, views: [screen], when: {min_rows: 1500, classification: true}}
-  - {rank: 1.7, cost: 2, when: {max_rows: 1499, classification: true}}
+  - {rank: 1.7, cost: 2, params: {num_leaves: 4, min_data_in_leaf: 2, lambda_l2: 0.3}, when: {max_rows: 1499, classification: true}}
   - {rank: 6.1, cost: 3, params: {with_settings: true}, when: {min_rows: 1500, classification: true}}
   - {rank: 6.1, cost: 3, params: {with_settings: true, draws: 32, rounds: 50}, when: {classification: false}}

@@ -1,5 +1,5 @@
 boosted: true
-when: {max_cells: 1000000, max_classes: 20}
+when: {max_cells: 3000000, max_classes: 20}
 # The library takes no missing values.
 views: [standardize]
 defaults: {max_rounds: 1000, learning_rate: 0.1, max_depth: 3, min_samples_leaf: 5, subsample: 0.8, max_features: 0.5}

@@ -1,6 +1,6 @@
 random: false
 growth: 1
-when: {max_rows: 30000, max_cells: 1000000}
+when: {max_rows: 200000, max_features: 1000}
 views: [standardize]
 defaults: {neighbours: 15, by_distance: true}
 space:

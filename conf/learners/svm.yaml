@@ -1,6 +1,6 @@
 random: false
-growth: 2.2
-when: {max_rows: 6000, max_cells: 1000000, max_classes: 12}
+growth: 1.5
+when: {max_rows: 200000, max_features: 1000, max_classes: 12}
 views: [standardize]
 # `gamma` is a multiple of one over the features' summed variance.
 defaults: {cost: 1.0, gamma: 1.0}

@@ -1,6 +1,6 @@
 automatic: true
 boosted: true
-when: {late: true}
+when: {late: true, max_rows: 2000000}
 views: [encode, measurements]
 defaults:
   learning_rate: 0.08

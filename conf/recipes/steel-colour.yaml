@@ -7,8 +7,9 @@ preprocess: [zscore]
 
 learners: [logistic, knn, svm, decision_tree, random_forest, adaboost, gradient_boosting]
 tuning: "off"
+# One configuration each, where Lotcast would try several.
 configs:
-  linear: {starts: [{cost: 0.3}]}
+  logistic: {starts: [{cost: 0.2}]}
   random_forest: {starts: [{cost: 2}]}
 # The second level learns from five-fold predictions, and a new row gets the fold models' mean.
 folds: 5

@@ -18,6 +18,7 @@ configs:
 ensemble: best
 
 lot_rates:
+  lot: Group
   method: mean
   round_to_parts: true
   columns:

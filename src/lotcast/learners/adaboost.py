@@ -29,7 +29,8 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     kind = DecisionTreeClassifier if train.classes else DecisionTreeRegressor
     random = np.random.default_rng(control.seed)
     weights = np.full(len(train), 1 / len(train))
-    trees, says = [], []
+    trees: list[Any] = []
+    says: list[float] = []
     total: Any = 0.0
 
     def divisor() -> float:

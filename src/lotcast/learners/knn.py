@@ -12,6 +12,9 @@ from lotcast.learners.base import Constant, Control
 from lotcast.storage import stored
 
 _BLOCK_ROWS = 128
+#: Every prediction is compared with this many rows and cells at most.
+_MOST_ROWS = 20_000
+_MOST_CELLS = 400_000
 #: The overall mean votes as this many neighbours, so that no class is ever ruled out.
 _PRIOR_VOTES = 0.5
 
@@ -45,6 +48,7 @@ class Neighbours:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Neighbours:
+    train = train.sample(min(_MOST_ROWS, _MOST_CELLS // train.width))
     outcomes = train.target_matrix
     return Neighbours(
         np.ascontiguousarray(train.features.T),

@@ -48,7 +48,7 @@ def _step_cuts(cuts: Array, grades: Array, below: Array, above: Array) -> None:
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     from lotcast.trees.from_lightgbm import convert
 
-    settings = params | {"objective": "none", "num_class": 1}
+    settings: dict[str, Any] = params | {"objective": "none", "num_class": 1}
     most, patience = settings.pop("max_rounds", MAX_ROUNDS), settings.pop("patience", 25)
     booster = start_booster(train, settings, Control(control.seed, control.threads))
     shares = np.bincount(train.target).cumsum()[:-1] / len(train)

@@ -14,6 +14,9 @@ from lotcast.learners.linear import Linear
 from lotcast.storage import stored
 
 _PARTS = 3
+_MOST_ROWS = 4_000
+_MOST_CELLS = 400_000
+_BLOCK_ROWS = 256
 _STEPS_PER_ROW = 30
 
 
@@ -35,7 +38,9 @@ class SupportVectors:
     link: Linear | None
 
     def predict(self, features: Matrix) -> Scores:
-        margins = _gram(features, self.anchors, self.gamma) @ self.weights + self.bias
+        blocks = np.array_split(features, len(features) // _BLOCK_ROWS + 1)
+        sums = [_gram(block, self.anchors, self.gamma) @ self.weights for block in blocks]
+        margins = np.concatenate(sums) + self.bias
         return margins if self.link is None else self.link.predict(margins)
 
 
@@ -57,7 +62,16 @@ def _solve(gram: Array, train: Dataset, rows: Rows, params: dict[str, Any]) -> t
     return weights, bias
 
 
+def _affordable(train: Dataset) -> Dataset:
+    """A sample with every class in it: the work grows with the square of the rows."""
+    most = min(_MOST_ROWS, _MOST_CELLS // train.width)
+    rows = np.random.default_rng(0).permutation(len(train))[:most]
+    firsts = np.unique(train.target, return_index=True)[1][: train.classes]
+    return train.take(np.union1d(rows, firsts))
+
+
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> SupportVectors:
+    train = _affordable(train)
     gamma = params["gamma"] / max(float(train.features.var(axis=0).sum()), 1e-6)
     gram = _gram(train.features, train.features.T, gamma)
     link = None

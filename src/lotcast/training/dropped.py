@@ -17,7 +17,8 @@ _MOST_NAMED = 20
 
 def _dropped(member: Member, sources: list[str]) -> dict[str, str | None]:
     """Per column that the learner sees nothing of: its stand-in, or None if it is noise."""
-    names, reasons = np.array(sources, object), {}
+    names = np.array(sources, object)
+    reasons: dict[str, str | None] = {}
     for step in member.steps:
         view = step.view.encoding if isinstance(step.view, Scaled) else step.view
         if isinstance(view, Selection):

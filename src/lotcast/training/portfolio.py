@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lotcast.dataset import Dataset
-from lotcast.errors import UserError
+from lotcast.errors import UserError, suggestion
 from lotcast.learners import built_in_learners, get_spec, learner_name
 from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, Start
 from lotcast.member import Config
@@ -18,6 +18,8 @@ from lotcast.views import check_view
 
 MAX_GRID_POINTS = 100_000
 _SCALINGS = {"zscore", "minmax"}
+#: Their defaults list every parameter. The other learners pass theirs on to a library.
+_SELF_CONTAINED = {"linear", "knn", "svm", "gaussian_process", "neural_network"}
 
 
 @dataclass(frozen=True)
@@ -32,8 +34,9 @@ class Portfolio:
     def __init__(self, recipe: Recipe, data: Dataset, metric: str) -> None:
         self._data, self._metric, self._preprocess = data, metric, recipe.preprocess
         self.tunes = recipe.tuning == "tpe"
-        for name in recipe.configs:
-            get_spec(name)
+        for name, given in recipe.configs.items():
+            in_starts = (key for start in given.starts for key in start.params)
+            _check_parameters(name, [*given.defaults, *given.space, *in_starts])
         if recipe.stacker != "pool":
             self._check_stacker(recipe)
         named = list(dict.fromkeys(map(learner_name, recipe.learners)))
@@ -63,6 +66,7 @@ class Portfolio:
         self.candidates = [candidate for _, _, candidate in ranked]
 
     def _check_stacker(self, recipe: Recipe) -> None:
+        _check_parameters(recipe.stacker, list(recipe.stacker_params))
         shape = spec_for(recipe.stacker, recipe).when
         # It learns from a few columns of predictions, on as many rows as it can take.
         task = shape.model_dump(include={"classification", "ordered", "max_classes", "metric"})
@@ -128,6 +132,13 @@ def spec_for(learner: str, recipe: Recipe) -> LearnerSpec:
         return spec
     changes = {key: getattr(given, key) for key in given.model_fields_set}
     return spec.model_copy(update=changes | {"defaults": spec.defaults | given.defaults})
+
+
+def _check_parameters(learner: str, names: list[str]) -> None:
+    known = get_spec(learner).defaults
+    for name in names:
+        if learner in _SELF_CONTAINED and name not in known:
+            raise UserError(f"{learner} has no parameter {name!r}. {suggestion(name, known)}")
 
 
 def _levels(dimension: Dimension) -> list[Value]:

@@ -19,6 +19,8 @@ _PRIOR_ROWS = 30.0
 _MOST_VALUES = 600_000
 _MOST_STACKED_ROWS = 10_000
 _CROSS_VALIDATED_ROWS = 2_000
+#: For finding the round count. The search has spent most of the budget by now.
+_FIT_SECONDS = 0.3
 
 
 def fit_pool(scores: Array, truth: Array, prior: Array) -> Pool:
@@ -77,7 +79,7 @@ def fit_stack(scores: Array, like: Dataset, config: Config, seed: int) -> Stack:
     best: list[int] = []
     for split in splits[: 1 if len(data) > _CROSS_VALIDATED_ROWS else None]:
         if len(split.train) and 0 not in best:
-            outcome = run(Job(config, split, seed))
+            outcome = run(Job(config, split, seed, seconds=_FIT_SECONDS))
             best.append(min(outcome.stages, key=outcome.curve.__getitem__))
     rounds = int(np.median(best or [0]))
     member = run(Job(config, Split("all", rows, rows[:0]), seed, True, rounds or None)).member

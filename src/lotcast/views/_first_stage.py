@@ -18,7 +18,9 @@ _MOST_ROWS = 12_000
 _BLOCK_ROWS = 2_048
 _LARGEST_SCORE = 6.0
 _ANCHORS = 320
-_KERNEL = {"kernel": "rough", "rotate": False, "steps": 24}
+#: The kernel sees a wider table through this many principal components.
+_MOST_DIMENSIONS = 150
+_KERNEL = {"kernel": "smooth", "rotate": False, "steps": 24}
 #: Measurements with the same gaps share one solution. Past this many, the forest is left alone.
 _MOST_GAP_PATTERNS = 12
 _TREES = 50
@@ -75,10 +77,27 @@ def _among_known(outputs: Array, gapped: Array) -> Array:
     return means
 
 
+def _components(inputs: Matrix) -> Array | None:
+    from sklearn.utils.extmath import randomized_svd
+
+    if inputs.shape[1] <= _MOST_DIMENSIONS:
+        return None
+    sample = inputs[:: len(inputs) // 2_000 + 1]
+    return np.asarray(randomized_svd(sample, _MOST_DIMENSIONS, n_iter=1, random_state=0)[2].T)
+
+
+def _projected(inputs: Matrix, components: Array | None) -> Matrix:
+    if components is None:
+        return inputs
+    # In double precision, so that rounding to single hides how the product was summed.
+    return np.asarray(inputs.astype(np.float64) @ components, np.float32)
+
+
 @stored("first stage")
 @dataclass(frozen=True)
 class FirstStage:
     inputs: View
+    components: Array | None
     basis: Basis
     weights: Array
     forest: Forest
@@ -89,7 +108,7 @@ class FirstStage:
     def predict(self, features: Matrix) -> Matrix:
         inputs = self.inputs.transform(features)
         rough = _among_known(self.forest.predict(inputs), self.gapped)
-        smooth = self.basis.times(inputs, self.weights)
+        smooth = self.basis.times(_projected(inputs, self.components), self.weights)
         return np.asarray(smooth + self.shares * (rough - smooth), np.float32)
 
 
@@ -168,9 +187,11 @@ def fit_first_stage(train: Dataset, scores: Matrix) -> tuple[FirstStage, Matrix]
     inputs, part = standardized.features, crossing_parts(train, _PARTS)
     rows = np.flatnonzero(~np.isnan(scores).all(axis=1))
     rows = rows[:: len(rows) // _MOST_ROWS + 1]
-    basis, weights, smooth = _kernel_regression(inputs, scores, part % (_PARTS // 2), rows)
+    components = _components(inputs)
+    narrow = _projected(inputs, components)
+    basis, weights, smooth = _kernel_regression(narrow, scores, part % (_PARTS // 2), rows)
     forest, gapped, rough = _forest(inputs, scores, part, rows)
     missed, apart = np.nan_to_num(scores - smooth), (rough - smooth) * ~np.isnan(scores)
     shares = ((missed * apart).sum(axis=0) / (np.square(apart).sum(axis=0) + 1e-9)).clip(0, 1)
     crossed = np.asarray(smooth + shares * (rough - smooth), np.float32)
-    return FirstStage(view, basis, weights, forest, gapped, shares), crossed
+    return FirstStage(view, components, basis, weights, forest, gapped, shares), crossed

@@ -9,10 +9,12 @@ from lotcast.dataset import Dataset
 from lotcast.storage import stored
 from lotcast.views import View
 from lotcast.views._first_stage import FirstStage, MeasurementScale, fit_first_stage
+from lotcast.views._importance import split_gains
 from lotcast.views.screen import informative_features
 
 _MOST_MEASUREMENTS = 16
 _FEWEST_VALUES = 5
+_ENOUGH_FAILURES = 200
 
 
 @stored("with measurements")
@@ -37,12 +39,19 @@ def usable_scores(train: Dataset) -> Matrix:
     return MeasurementScale.of(late).apply(late)
 
 
+def _telling(measured: Dataset) -> Array:
+    """The strongest first. Few failures cannot show that a measurement is of no use."""
+    if measured.classes and np.bincount(measured.target).min() < _ENOUGH_FAILURES:
+        return np.argsort(-split_gains(measured.sample(50_000), 40), kind="stable")
+    return informative_features(measured)
+
+
 def fit(train: Dataset) -> tuple[View | None, Dataset]:
     """The rows' `late` becomes what the added features predict, column for column."""
     scores = usable_scores(train)
     if not scores.shape[1]:
         return None, replace(train, late=None)
-    scores = scores[:, informative_features(train.with_features(scores))[:_MOST_MEASUREMENTS]]
+    scores = scores[:, _telling(train.with_features(scores))[:_MOST_MEASUREMENTS]]
     stage, crossed = fit_first_stage(train, scores)
     train = train.with_features(np.hstack([train.features, crossed]), train.cardinalities)
     return WithMeasurements(stage), replace(train, late=scores)
