@@ -166,7 +166,7 @@ class Plant:
         return next((n for n, night in enumerate(nights[self.shift :], 1) if night.promoted), None)
 
     def longest_lag(self, nights):
-        """The most nights in a row on which a version truly 3% better was turned away."""
+        """The most versions, truly 3% better, that were turned away between two promotions."""
         longest = run = 0
         for night in nights:
             is_missed = not night.promoted and night.challenger_loss < 0.97 * night.champion_loss

@@ -82,7 +82,7 @@ class Contest:
             return f"The champion cannot read the new rows. {error}"
         chosen = choose(scores, champion.model.ensemble.threshold)
         predictions = Predictions(problem.truth[fresh], scores, chosen, problem.target.positive)
-        return _Meeting(fingerprints, np.count_nonzero(~seen), fresh, predictions)
+        return _Meeting(fingerprints, int((~seen).sum()), fresh, predictions)
 
     def _fresh_rows(self, seen: Array, theirs: Footprint) -> Rows:
         problem, plan = self._prepared.problem, self._prepared.plan

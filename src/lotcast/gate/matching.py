@@ -99,7 +99,7 @@ def compare_records(challenger: Record, champion: Record, came_later: bool) -> C
         keys, new_rows = (held_out.keys, champion.held_out.keys), 0
     elif ours.key_columns == theirs.key_columns:
         keys = challenger.fingerprints, champion.fingerprints
-        new_rows = np.count_nonzero(~theirs.saw(ours.rows))
+        new_rows = int((~theirs.saw(ours.rows)).sum())
     else:
         why = "It was trained beside another champion, on other rows and columns than this one."
         return Comparison.impossible(held_out, why)
