@@ -48,7 +48,7 @@ def truth(found, humidity=50):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_the_best_gains_nearly_all_and_none_leaves_the_data(seed):
-    model = fit(bonding_line(seed=seed), "strength").model
+    model = fit(bonding_line(seed=seed), "strength", holdout=0.25, folds=3).model
     found = ask(model, maximize=True, candidates=3)
     table = found.to_frame()
     assert gained_share(table)[0] >= 0.9

@@ -64,7 +64,7 @@ def _alongside(known: Matrix, point: float) -> Array:
 
 def direction(curve: Curve | None, target: Target, effect: float) -> str:
     """`effect` is how far shuffling the driver moves a prediction, on average."""
-    if curve is None or np.ptp(curve.scores, axis=0).max() < 0.4 * effect:
+    if curve is None or np.ptp(curve.scores, axis=0).max() < effect:
         return NO_DIRECTION
     subject, line = _outcome(curve.scores, target)
     more, less, most, least = (

@@ -12,7 +12,7 @@ from lotcast.reasons.typical import typical_rows
 from lotcast.recommending.dials import number
 from lotcast.recommending.goal import Goal, define_goal
 from lotcast.recommending.request import Request
-from lotcast.recommending.search import Ranking, Search
+from lotcast.recommending.search import CONTEXTS, Ranking, Search
 from lotcast.recommending.space import Space, define_space
 
 if TYPE_CHECKING:
@@ -21,7 +21,6 @@ if TYPE_CHECKING:
 MOST_CANDIDATES = 10
 _FIRST_ROUNDS, _FURTHER_ROUNDS = 18, 6
 _SECONDS = 4.5
-_CONTEXTS = 100
 #: Candidates differ by at least this, in standard deviations of the columns that matter.
 _DIFFERENT = 0.4
 #: Touching a setting at all costs as much as moving it this many standard deviations.
@@ -77,46 +76,47 @@ def recommend(model: "Model", request: Request) -> Recommendation:
         raise UserError("--enough is how far to go from the current settings. Give --current too.")
     goal, space = define_goal(model, request), define_space(model, request)
     search, notes = Search(space, goal), _notes(space, request)
-    ranking, floor = _best_result(space, search), search.usual
-    first = search.best(ranking, _FIRST_ROUNDS, 0.5 * _SECONDS)
-    if first is None:
-        raise UserError(
-            "The process has hardly ever run near the values that --fix, --current, --bounds and "
-            "--step allow together, so the model cannot be trusted there. Loosen them."
-        )
-    if space.current:
-        floor = _enough(space, search, goal, request, notes)
-        ranking = _smallest_change(space, floor)
-        first = search.best(ranking, _FIRST_ROUNDS, 0.8 * _SECONDS)
-    points = search.points[[first]]
-    while len(points) < request.candidates:
-        unlike = _unlike(space, points, ranking, floor)
-        until = (0.7 + 0.3 * (len(points) + 1) / request.candidates) * _SECONDS
-        if (found := search.best(unlike, _FURTHER_ROUNDS, until)) is None:
-            break
-        points = np.vstack([points, search.points[found]])
-
-    typical = typical_rows(model, _CONTEXTS)
-    contexts = typical if space.free.any() else typical[:1]
-    if space.current:
-        order = np.argsort(_change(space, points), kind="stable")
-        start = space.rows(space.home[None], contexts)[0]
-    else:
-        order = np.argsort(-np.subtract(*search.merits(points, contexts)), kind="stable")
-        start = np.where(np.isnan(space.given), typical, space.given).astype(np.float32)
+    points = _choose(space, search, goal, request, notes)
+    start = space.rows(space.home[None], search.contexts)[0]
+    if not space.current:
+        start = np.where(np.isnan(space.given), typical_rows(model, CONTEXTS), space.given)
     candidates = []
-    for point in points[order]:
+    for point in points:
         moved = {
             dial.name for dial, a, b in zip(space.dials, point, space.home, strict=True) if a != b
         }
         settings = space.settings(point)
         changed = [name for name in settings if name in moved and space.current]
-        forecast = goal.forecast(space.rows(point[None], contexts)[0])
+        forecast = goal.forecast(space.rows(point[None], search.contexts)[0])
         candidates.append(Candidate(settings, *forecast, changed))
-    reference = Candidate(_plain(space.current), *goal.forecast(start), [])
+    reference = Candidate(_plain(space.current), *goal.forecast(start.astype(np.float32)), [])
     return Recommendation(
         goal.name, goal.outcome, goal.is_chance, candidates, reference, _plain(space.fixed), notes
     )
+
+
+def _choose(space: Space, search: Search, goal: Goal, request: Request, notes: list[str]) -> Array:
+    """The candidates' points, best first."""
+    ranking, floor = _best_result(space, search), search.usual
+    if (first := search.best(ranking, _FIRST_ROUNDS, 0.5 * _SECONDS)) is None:
+        raise UserError(
+            "The process has hardly ever run near the values that --fix, --current, --bounds and "
+            "--step allow together, so the model cannot be trusted there. Loosen them."
+        )
+    chosen = [first]
+    if space.current:
+        floor = _enough(space, search, search.cautious[first], goal, request, notes)
+        ranking, chosen = _smallest_change(space, floor), []
+    while len(chosen) < request.candidates:
+        unlike = _unlike(space, search.points[chosen], ranking, floor) if chosen else ranking
+        until = (0.7 + 0.3 * (len(chosen) + 1) / request.candidates) * _SECONDS
+        found = search.best(unlike, _FURTHER_ROUNDS if chosen else _FIRST_ROUNDS, until)
+        if found is None:
+            break
+        chosen.append(found)
+    points, cautious = search.points[chosen], search.cautious[chosen]
+    ranks = ranking(points, cautious) if space.current else cautious
+    return np.asarray(points[np.argsort(-ranks, kind="stable")])
 
 
 def _plain(values: dict[str, Any]) -> dict[str, Any]:
@@ -127,12 +127,15 @@ def _best_result(space: Space, search: Search) -> Ranking:
     """A column that makes no difference stays at its usual value."""
     clear = {name for d in space.model.findings.drivers if d.clear for name in d.columns}
     costs = search.scale * np.array([_STRAYING[dial.name in clear] for dial in space.dials])
+    if space.current:
+        costs[:] = 0
     return lambda points, cautious: cautious - space.distances(points, space.home) @ costs
 
 
-def _enough(space: Space, search: Search, goal: Goal, request: Request, notes: list[str]) -> float:
+def _enough(
+    space: Space, search: Search, best: float, goal: Goal, request: Request, notes: list[str]
+) -> float:
     """The cautious merit that a change must reach."""
-    best = float(search.cautious.max())
     if request.enough is not None:
         wanted = goal.sign * number(request.enough, "--enough")
         if wanted <= best:
@@ -142,6 +145,7 @@ def _enough(space: Space, search: Search, goal: Goal, request: Request, notes: l
             "These come closest."
         )
     is_home = (search.points == space.home).all(axis=1)
+    search.confirm(np.flatnonzero(is_home))
     now = float(np.max(search.cautious[is_home], initial=-np.inf))
     if best - now < _NEGLIGIBLE * search.scale:
         return now

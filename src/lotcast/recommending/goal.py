@@ -7,6 +7,7 @@ import numpy as np
 
 from lotcast.arrays import Array, Matrix, Scores
 from lotcast.errors import UserError, listing
+from lotcast.intervals import COVERAGE
 from lotcast.lots.counts import count_bounds
 from lotcast.lots.outcomes import Outcomes, lot_variance
 from lotcast.reasons.wording import class_name
@@ -18,8 +19,6 @@ if TYPE_CHECKING:
 
 #: The interval of a chance is that of the rate in a lot of this many parts.
 LOT_SIZE = 100
-#: Half of a normal distribution's middle 90%, in standard deviations.
-_NINETY = 1.645
 
 
 @dataclass(frozen=True)
@@ -64,11 +63,12 @@ class Goal:
             outside, fewest, most = self._rate(rows, scores, amounts, 1)
             return 1 - outside, 1 - most, 1 - fewest
         # The columns that nobody sets add their share to the noise.
-        below, above = (
-            float(np.hypot((bound - predicted).mean(), _NINETY * predicted.std()))
-            for bound in model.noise.bounds(rows, predicted)
-        )
         mean = float(predicted.mean())
+        ends = np.quantile(predicted, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
+        below, above = (
+            float(np.hypot((bound - predicted).mean(), end - mean))
+            for bound, end in zip(model.noise.bounds(rows, predicted), ends, strict=True)
+        )
         return mean, mean - below, mean + above
 
     def _rate(

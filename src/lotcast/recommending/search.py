@@ -13,7 +13,8 @@ from lotcast.recommending.space import Space
 from lotcast.recommending.support import Support
 
 _STARTS, _CHILDREN, _PARENTS = 500, 160, 24
-_CONTEXTS = 8
+CONTEXTS, _FEW = 100, 8
+_CONFIRMATIONS, _FINALISTS = 3, 3
 #: The share of a gain that is not believed at the edge of the data.
 _EDGE_DISCOUNT = 0.04
 
@@ -29,13 +30,17 @@ class Search:
         self._random, self._started = np.random.default_rng(0), time.monotonic()
         is_category = model.preprocessor.cardinalities[space.watched] > 0
         self._support = Support(space.sample[:, space.watched], is_category, len(space.dials))
-        self._contexts = typical_rows(model, _CONTEXTS) if space.free.any() else space.sample[:1]
-        usual = self.merits(space.runs[:100], self._contexts)[0]
+        #: Training rows that supply the columns which are neither varied nor fixed.
+        self.contexts = self._few_contexts = space.sample[:1]
+        if space.free.any():
+            self.contexts, self._few_contexts = (typical_rows(model, n) for n in (CONTEXTS, _FEW))
+        usual = self._merits(space.runs[:100], self._few_contexts)[0]
         #: The mean and the spread of the merit of real runs.
         self.usual, self.scale = float(usual.mean()), float(usual.std()) or 1.0
         self.points = np.empty((0, len(space.dials)))
         #: Per point: its merit less the doubt, or minus infinity in a region without data.
         self.cautious, self._remoteness = np.empty(0), np.empty(0)
+        self._confirmed, self._correction = np.empty(0, bool), 0.0
         starts = space.snap(np.vstack([space.home, space.runs]))
         # Those that the bounds and fixed values have not pushed out of the data come first.
         self._try(starts[np.argsort(self.remoteness(starts) > 1, kind="stable")[:_STARTS]])
@@ -43,7 +48,7 @@ class Search:
     def remoteness(self, points: Array) -> Array:
         return self._support.remoteness(self._space.watched_values(points))
 
-    def merits(self, points: Array, contexts: Matrix) -> tuple[Array, Array]:
+    def _merits(self, points: Array, contexts: Matrix) -> tuple[Array, Array]:
         """Per point, the mean merit, and its standard error going by the members' disagreement."""
         ensemble, parts = self._space.model.ensemble, []
         for batch in np.array_split(points, len(points) * contexts.size // BATCH_VALUES + 1):
@@ -61,32 +66,53 @@ class Search:
         merit, *others = np.hstack(parts)
         return merit, np.sqrt(sum((np.square(other - merit) for other in others), 0 * merit))
 
+    def _cautious(self, points: Array, remoteness: Array, contexts: Matrix) -> Array:
+        merit, doubt = self._merits(points, contexts)
+        discount = _EDGE_DISCOUNT * remoteness**2 * np.abs(merit - self.usual)
+        return np.asarray(merit - doubt - discount)
+
     def _try(self, points: Array) -> None:
         points = np.unique(points, axis=0)
         remoteness, cautious = self.remoteness(points), np.full(len(points), -np.inf)
         if (inside := remoteness <= 1).any():
-            merit, doubt = self.merits(points[inside], self._contexts)
-            discount = _EDGE_DISCOUNT * remoteness[inside] ** 2 * np.abs(merit - self.usual)
-            cautious[inside] = merit - doubt - discount
+            rough = self._cautious(points[inside], remoteness[inside], self._few_contexts)
+            cautious[inside] = rough + self._correction
         self.points = np.vstack([self.points, points])
         self.cautious = np.append(self.cautious, cautious)
         self._remoteness = np.append(self._remoteness, remoteness)
+        self._confirmed = np.append(self._confirmed, np.isinf(cautious))
+
+    def confirm(self, positions: Array) -> None:
+        """Judge these points in all contexts. The others are taken to be off by as much."""
+        if len(positions := positions[~self._confirmed[positions]]):
+            fine = self._cautious(
+                self.points[positions], self._remoteness[positions], self.contexts
+            )
+            error = float(np.mean(fine - self.cautious[positions]))
+            self.cautious[~self._confirmed] += error
+            self._correction += error
+            self.cautious[positions], self._confirmed[positions] = fine, True
 
     def best(self, ranking: Ranking, rounds: int, until: float) -> int | None:
         """The position of the best point after so many further rounds, if any is allowed.
 
         No round begins later than `until` seconds after the search did.
         """
-        for done in range(rounds + 1):
-            ranks = ranking(self.points, self.cautious)
-            order = np.lexsort((self._remoteness, -ranks))
-            if done == rounds or time.monotonic() - self._started > until:
+
+        def order() -> Array:
+            return np.lexsort((self._remoteness, -ranking(self.points, self.cautious)))
+
+        for _ in range(rounds):
+            if time.monotonic() - self._started > until:
                 break
             tried = {point.tobytes() for point in self.points}
-            children = self._children(self.points[order[:_PARENTS]])
+            children = self._children(self.points[order()[:_PARENTS]])
             if new := [child for child in children if child.tobytes() not in tried]:
                 self._try(np.array(new))
-        return int(order[0]) if np.isfinite(ranks[order[0]]) else None
+        for _ in range(_CONFIRMATIONS):
+            self.confirm(order()[:_FINALISTS])
+        ranks = np.where(self._confirmed, ranking(self.points, self.cautious), -np.inf)
+        return int(ranks.argmax()) if np.isfinite(ranks.max()) else None
 
     def _children(self, parents: Array) -> Array:
         space, random = self._space, self._random

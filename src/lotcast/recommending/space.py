@@ -203,10 +203,11 @@ def define_space(model: "Model", request: Request) -> Space:
     current = {} if request.current is None else _current(model, request.current)
     bounds = {_feature(model, name, "--bounds"): v for name, v in request.bounds.items()}
     steps = {_feature(model, name, "--step"): v for name, v in request.steps.items()}
-    preprocessor, sample = model.preprocessor, model.findings.territory.sample
+    preprocessor = model.preprocessor
+    are_empty = np.asarray(np.isnan(model.findings.territory.sample).all(axis=0))
     offered = [
         name
-        for name, empty in zip(preprocessor.sources, np.isnan(sample).all(axis=0), strict=True)
+        for name, empty in zip(preprocessor.sources, are_empty, strict=True)
         if name not in fixed
         and not (empty or preprocessor.kinds[name] == "date")
         and (request.current is None or name in current)
