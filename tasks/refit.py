@@ -14,7 +14,12 @@ from lotcast.training.selection import Choice
 
 @stage
 def start_refits(launch: Launch, choices: list[Choice], walk: list[Split]) -> Refits:
-    return Refits(choices, launch.workers, launch.budget, walk)
+    launch.progress.stage("fitting")
+    notes = choices[-1].search.notes
+    known, refits = len(notes), Refits(choices, launch.workers, launch.budget, walk)
+    for note in notes[known:]:
+        launch.progress.note(note)
+    return refits
 
 
 @stage

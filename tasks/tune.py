@@ -9,8 +9,8 @@ from lotcast.training.assembly import loss_name, shown_loss
 from lotcast.training.folds import Split
 from lotcast.training.planning import MAIN
 from lotcast.training.search import Search
+from lotcast.training.strategy import tuner_for
 from lotcast.training.trials import Trial
-from lotcast.training.tuning import Tuner
 
 
 @stage
@@ -25,7 +25,7 @@ def tune_learners(launch: Launch, tracking: Tracking, walk: list[Split]) -> list
             get_run_logger().warning("%s failed: %s", trial.label, trial.error)
 
     prepared = launch.intake.prepared
-    tuner = Tuner(prepared, launch.workers, launch.budget, tracking.journal, report, walk)
+    tuner = tuner_for(prepared, launch.workers, launch.budget, tracking.journal, report, walk)
     launch.progress.stage("tuning")
     main = tuner.searches[-1]
     if main.resumed:
@@ -33,6 +33,6 @@ def tune_learners(launch: Launch, tracking: Tracking, walk: list[Split]) -> list
     for trial in main.trials:
         report(main, trial)
     searches = tuner.run()
-    for note in main.notes:
+    for note in searches[-1].notes:
         launch.progress.note(note)
     return searches

@@ -25,8 +25,8 @@ from lotcast.training.jobs import Fitter
 from lotcast.training.postprocess import post_process
 from lotcast.training.refit import Refits
 from lotcast.training.selection import choose_ensembles
+from lotcast.training.strategy import tuner_for
 from lotcast.training.trials import Journal
-from lotcast.training.tuning import Tuner
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"
@@ -72,7 +72,7 @@ def fit(frame, target="y", champion=None, **settings):
     budget, workers = Budget(prepared.problem.recipe.budget, time.monotonic()), InlineWorkers()
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         contest, journal = Contest(prepared, champion), Journal(Path(folder))
-        tuner = Tuner(prepared, workers, budget, journal, lambda *_: None, contest.walk)
+        tuner = tuner_for(prepared, workers, budget, journal, lambda *_: None, contest.walk)
         choices = [post_process(c) for c in choose_ensembles(tuner.run(), budget.left_for_fits)]
         refits = Refits(choices, workers, budget, contest.walk)
         held_out = [(split, pending.result()) for split, pending in refits.held_out]

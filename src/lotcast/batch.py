@@ -8,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from lotcast.errors import UserError
+from lotcast.file_columns import arranged
 from lotcast.model import Model
 from lotcast.tables import ReadOptions, Source, Table, write_table
 
@@ -57,7 +58,8 @@ def predict_to_file(
             return predicted
         return pd.concat([predicted, model.predict_measurements(frame)], axis=1)
 
-    predictions = lots() if per_lot or lot else map(parts, frames())
+    layout = model.card.recipe.get("file_columns", {})
+    predictions = lots() if per_lot or lot else arranged(map(parts, frames()), layout)
     rows = write_table(predictions, output, inputs=[source])
     return Written(
         str(output), rows, model.identity.version if model.identity else None, list(notes)

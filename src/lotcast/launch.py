@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from importlib.metadata import version
+from pathlib import Path
 
 import pandas as pd
 
@@ -34,7 +35,7 @@ class Launch(ExitStack):
         quiet: bool = False,
     ) -> None:
         super().__init__()
-        self.intake = Intake(recipe, frame)
+        self.intake = Intake(recipe, frame, lambda: self._scratch)
         self.workspace = Workspace.current()
         self._started = time.monotonic() if started is None else started
         self._quiet = quiet
@@ -69,8 +70,12 @@ class Launch(ExitStack):
         return self.enter_context(Progress(self.budget, self._quiet))
 
     @cached_property
+    def _scratch(self) -> Path:
+        return self.enter_context(scratch_folder(self.workspace))
+
+    @cached_property
     def workers(self) -> Workers:
-        workers = Workers(self.enter_context(scratch_folder(self.workspace)))
+        workers = Workers(self._scratch)
         self.callback(workers.close)
         return workers
 

@@ -14,7 +14,7 @@ from lotcast.gate.pairs import FEWEST_ROWS, Comparison, Pair
 from lotcast.gate.record import Footprint, Record
 from lotcast.metrics import Predictions
 from lotcast.model import Model
-from lotcast.row_keys import hash_rows, make_unique
+from lotcast.row_keys import count_repeats, hash_rows, make_unique
 from lotcast.tables import match_columns
 from lotcast.training.evaluation import Evaluation, predict_held_out
 from lotcast.training.folds import Split
@@ -163,7 +163,7 @@ def _fingerprint(problem: Problem) -> tuple[list[str], Array]:
     columns = sorted(roles.features)
     keys = hash_rows(problem.frame, columns)
     labels = {name for name in (roles.id, roles.lot, roles.time) if name}
-    if labels and len(pd.unique(keys)) < (1 - _MOST_REPEATS) * len(keys):
+    if labels and count_repeats(keys) > _MOST_REPEATS * len(keys):
         columns = sorted({*columns, *labels})
         keys = hash_rows(problem.frame, columns)
     return columns, make_unique(keys)

@@ -12,6 +12,7 @@ from lotcast.training.budget import Budget
 from lotcast.training.folds import Split
 from lotcast.training.intake import Prepared
 from lotcast.training.jobs import Job, Outcome
+from lotcast.training.lineup import failure_notes
 from lotcast.training.planning import plan_searches
 from lotcast.training.search import Search
 from lotcast.training.trials import Journal, Trial
@@ -67,12 +68,9 @@ class Tuner:
         return self.searches
 
     def _notes(self) -> list[str]:
-        errors = {t.config.learner: t.error for t in self.searches[-1].trials if t.error}
-        notes = [
-            f"The learner {name} failed, and the rest went on: {e}" for name, e in errors.items()
-        ]
+        notes = failure_notes(self.searches[-1])
         prepared = self.searches[-1].prepared
-        tried = {trial.config.learner for trial in self.searches[-1].complete} | errors.keys()
+        tried = {t.config.learner for t in self.searches[-1].trials if t.state != "pruned"}
         untried = [name for name in prepared.portfolio.specs if name not in tried]
         if untried and prepared.problem.recipe.learners:
             notes.append(
