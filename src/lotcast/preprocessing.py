@@ -14,7 +14,8 @@ from lotcast.tables import Kind, ReadOptions, text_key, to_dates, to_numbers
 #: Rarer categories count as never seen.
 MAX_CATEGORIES = 100_000
 DATE_PARTS = ("days", "month", "weekday", "hour")
-_LARGEST = 1e30
+LARGEST = 1e30
+_BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 500_000, 2_000
 
 
 @stored("number column")
@@ -99,7 +100,9 @@ class Preprocessor:
             counts[position] = len(column.levels)
         return counts
 
-    def transform(self, frame: pd.DataFrame, conventions: ReadOptions) -> Matrix:
+    def transform(
+        self, frame: pd.DataFrame, conventions: ReadOptions, into: Matrix | None = None
+    ) -> Matrix:
         present = set(frame.columns.tolist())
         if missing := [name for name in self.kinds if name not in present]:
             others = [name for name in frame.columns if name not in self.kinds]
@@ -108,8 +111,9 @@ class Preprocessor:
                 f"The rows lack {listing(missing)}, which the model needs. "
                 f"{hint if hint.startswith('Did') else 'Add or rename the columns.'}"
             )
-        matrix = np.empty((len(frame), len(self.sources)), np.float32)
-        self._fill_numbers(matrix, frame, conventions)
+        matrix = np.empty((len(frame), len(self.sources)), np.float32) if into is None else into
+        if self.numbers:
+            self._fill_numbers(matrix, frame, conventions)
         position = len(self.numbers)
         for category in self.categories:
             matrix[:, position] = category.encode(frame[category.name])
@@ -121,17 +125,24 @@ class Preprocessor:
         return matrix
 
     def _fill_numbers(self, matrix: Matrix, frame: pd.DataFrame, conventions: ReadOptions) -> None:
-        # Several columns at a time: one by one is slow for a single row, all at once needs memory.
-        step = max(1, 2_000_000 // max(len(frame), 1))
-        for start in range(0, len(self.numbers), step):
-            columns = self.numbers[start : start + step]
-            names = [column.name for column in columns]
-            values = frame[names].to_numpy()
-            if values.dtype.kind not in "fiub" or conventions.missing:
-                values = np.column_stack([to_numbers(frame[name], conventions) for name in names])
-            values = values - np.array([column.offset for column in columns])
-            values[np.isinf(values)] = np.nan
-            matrix[:, start : start + len(columns)] = values.clip(-_LARGEST, _LARGEST)
+        # In blocks: column by column is slow for a single row, and all at once needs memory.
+        numbers = frame[[column.name for column in self.numbers]]
+        offsets = np.array([column.offset for column in self.numbers])
+        step = max(_BLOCK_VALUES // len(offsets), _FEWEST_BLOCK_ROWS)
+        is_plain = all(isinstance(k, np.dtype) and k.kind in "fiu" for k in set(numbers.dtypes))
+        if conventions.missing or not is_plain:
+            # Text is read a whole column at a time, since its rows settle its conventions.
+            for position, (_, column) in enumerate(numbers.items()):
+                matrix[:, position] = _bounded(to_numbers(column, conventions) - offsets[position])
+            return
+        for start in range(0, len(frame), step):
+            block = numbers if len(frame) <= step else numbers.iloc[start : start + step]
+            matrix[start : start + step, : len(offsets)] = _bounded(block.to_numpy() - offsets)
+
+
+def _bounded(values: Array) -> Array:
+    values[np.isinf(values)] = np.nan
+    return np.asarray(values.clip(-LARGEST, LARGEST, out=values))
 
 
 def fit_preprocessor(frame: pd.DataFrame, columns: list[str]) -> Preprocessor:
@@ -149,7 +160,7 @@ def fit_preprocessor(frame: pd.DataFrame, columns: list[str]) -> Preprocessor:
 
 def _fit_number(values: pd.Series) -> NumberColumn:
     sample = values.to_numpy()[:: len(values) // 10_000 + 1].astype(np.float64)
-    distinct = np.unique(sample[np.abs(sample) < _LARGEST])
+    distinct = np.unique(sample[np.abs(sample) < LARGEST])
     if len(distinct) > 1:
         middle = float(distinct[len(distinct) // 2])
         if abs(middle) > 1_000 * np.median(np.abs(distinct - middle)):

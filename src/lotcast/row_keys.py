@@ -1,6 +1,6 @@
 """Hashes that recognise a row or a lot in a later table, whatever its position there."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import pandas as pd
@@ -9,6 +9,8 @@ from lotcast.arrays import Array
 from lotcast.tables import text_key
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
+#: Hashed at a time, so as to stay in the processor's cache.
+_BLOCK_ROWS, _BLOCK_COLUMNS = 16_384, 16
 _MISSING = np.float64(-1.2345e300)
 
 
@@ -19,26 +21,45 @@ def hash_labels(values: pd.Series) -> Array:
     return pd.util.hash_array(keys, categorize=False)[codes]
 
 
-def _hash_column(values: pd.Series) -> Array:
+def _hash_numbers(values: Array) -> Array:
+    numbers = values.astype(np.float64)
+    numbers += 0.0  # no negative zero
+    numbers[np.isnan(numbers)] = _MISSING
+    return pd.util.hash_array(numbers)
+
+
+def _hashable(values: pd.Series) -> tuple[Array, Callable[[Array], Array]]:
+    """An array, and what turns a block of it into hashes."""
     if pd.api.types.is_datetime64_any_dtype(values):
-        return pd.util.hash_array(values.to_numpy("datetime64[us]"))
+        return values.to_numpy("datetime64[us]"), pd.util.hash_array
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
-        numbers = values.to_numpy(np.float64, na_value=np.nan)
-        return pd.util.hash_array(np.where(np.isnan(numbers), _MISSING, numbers + 0.0))
-    return hash_labels(values)
+        if isinstance(values.dtype, np.dtype):
+            return values.to_numpy(), _hash_numbers
+        return values.to_numpy(np.float64, na_value=np.nan), _hash_numbers
+    return hash_labels(values), np.asarray
 
 
 def hash_rows(frame: pd.DataFrame, columns: Iterable[str]) -> Array:
     keys = np.zeros(len(frame), np.uint64)
-    for name in sorted(columns, key=str.casefold):
-        keys *= _MIXER
-        keys += _hash_column(frame[name])
+    names = sorted(columns, key=str.casefold)
+    for first in range(0, len(names), _BLOCK_COLUMNS):
+        parts = [_hashable(frame[name]) for name in names[first : first + _BLOCK_COLUMNS]]
+        for start in range(0, len(keys), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            for values, hashed in parts:
+                keys[block] *= _MIXER
+                keys[block] += hashed(values[block])
     return keys
+
+
+def count_repeats(keys: Array) -> int:
+    """By sorting, which takes far less time and memory than a hash table of many keys."""
+    ascending = np.sort(keys)
+    return int(np.count_nonzero(ascending[1:] == ascending[:-1]))
 
 
 def make_unique(keys: Array) -> Array:
     """Number the repeats of a key, so that every row has its own."""
-    series = pd.Series(keys)
-    if series.is_unique:
+    if not count_repeats(keys):
         return keys
-    return np.asarray(keys + series.groupby(keys).cumcount().to_numpy(np.uint64) * _MIXER)
+    return np.asarray(keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64) * _MIXER)

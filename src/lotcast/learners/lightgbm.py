@@ -55,6 +55,19 @@ def start_booster(train: Dataset, params: dict[str, Any], control: Control) -> "
     return booster
 
 
+def valid_scores(booster: "lightgbm.Booster", classes: int) -> Scores:
+    # A metric callback is the way to the running predictions that LightGBM keeps.
+    seen = []
+
+    def keep(values: Array, _: object) -> tuple[str, float, bool]:
+        seen.append(values)
+        return "", 0.0, False
+
+    booster.eval_valid(keep)
+    values = seen[0].reshape(len(seen[0]), -1)
+    return np.hstack([1 - values, values]) if classes == 2 else values
+
+
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     from lotcast.trees.from_lightgbm import convert
 
@@ -62,18 +75,6 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     most, patience = params.pop("max_rounds", MAX_ROUNDS), params.pop("patience", 25)
     booster = start_booster(train, params, control)
 
-    def predict_valid() -> Scores:
-        # A metric callback is the way to the running predictions that LightGBM keeps.
-        seen = []
-
-        def keep(values: Array, _: object) -> tuple[str, float, bool]:
-            seen.append(values)
-            return "", 0.0, False
-
-        booster.eval_valid(keep)
-        values = seen[0].reshape(len(seen[0]), -1)
-        return np.hstack([1 - values, values]) if train.classes == 2 else values
-
-    for _ in control.each_round(predict_valid, most, patience):
+    for _ in control.each_round(lambda: valid_scores(booster, train.classes), most, patience):
         booster.update()
     return lambda: Trees(convert(booster), train.classes)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -19,6 +19,10 @@ _MOST_VALIDATION_ROWS = 100_000
 _OUTER_FOLDS = 5
 _TIME_STRETCHES = 40
 _GOLDEN = 0.6180339887
+#: No table with fewer rows is treated as a large one.
+LARGE_ROWS = 50_000
+#: With this many rows in a stratum, their hashes are spread as evenly as their ranks.
+_EVEN_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,16 @@ class Split:
     name: str
     train: Rows
     test: Rows
+
+
+def sampled(rows: Rows, most: int) -> Rows:
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, False))
+
+
+def thinned(split: Split, most: int) -> Split:
+    return split if len(split.train) <= most else replace(split, train=sampled(split.train, most))
 
 
 class FoldPlan:
@@ -46,7 +60,7 @@ class FoldPlan:
         self.kind = " and ".join(kinds) or ("stratified" if problem.target.classes else "random")
         self._check(problem)
         #: The honest score comes from these splits' test rows.
-        self.outer = self._outer(problem.recipe.holdout)
+        self.outer = self._outer(problem.recipe.holdout, bool(problem.recipe.final))
 
     def _check(self, problem: Problem) -> None:
         for role, values in (("lot", self.groups), ("time", self.order)):
@@ -56,7 +70,7 @@ class FoldPlan:
                     f"An honest score needs at least 3. Bring more, or drop --{role}."
                 )
 
-    def _outer(self, holdout: float | None) -> list[Split]:
+    def _outer(self, holdout: float | None, single: bool) -> list[Split]:
         count = len(self.rows)
         enough = [_ENOUGH_HELD_OUT_ROWS / count]
         if self.groups is not None:
@@ -65,7 +79,7 @@ class FoldPlan:
             enough.append(_ENOUGH_RARE_OUTCOMES / np.count_nonzero(self._strata == 0))
         # Outer folds multiply the work, so a large table with few lots or failures gets fewer.
         wanted = min(max(enough), 10_000 / count)
-        if holdout is not None or wanted <= 1 / _OUTER_FOLDS:
+        if single or holdout is not None or wanted <= 1 / _OUTER_FOLDS:
             usual = min(max(3_000 / count, 0.1), _MOST_VALIDATION_ROWS / count)
             share, folds = holdout or min(max(usual, max(enough)), 1 / _OUTER_FOLDS), 1
         else:
@@ -111,6 +125,8 @@ class FoldPlan:
             return np.asarray(((sizes.cumsum() - sizes / 2) / len(rows))[block])
         # By hash, so that a row keeps its place when the table is reordered or grows.
         salted = pd.util.hash_array(self._keys[rows] + np.uint64(salt))
+        if self.groups is None and len(rows) >= _EVEN_ROWS:
+            return self._places_of_many(rows, salted)
         _, unit = np.unique(salted, return_inverse=True)
         strata = np.zeros(unit.max() + 1, np.intp)
         if self._strata is not None and len(strata) >= 15:
@@ -119,10 +135,20 @@ class FoldPlan:
         place = np.empty(len(strata))
         for stratum in np.flatnonzero(np.bincount(strata)):
             members = np.flatnonzero(strata == stratum)
-            place[members] = (np.arange(len(members)) + (0.5 + stratum * _GOLDEN) % 1) / len(
-                members
-            )
+            place[members] = _evenly(len(members), stratum)
         return place[unit]
+
+    def _places_of_many(self, rows: Rows, hashes: Array) -> Array:
+        """Without sorting, but for the rarer classes."""
+        place = hashes * 2.0**-64
+        if self._strata is not None:
+            strata = self._strata[rows]
+            sizes = np.bincount(strata)
+            rare = np.flatnonzero((sizes < _EVEN_ROWS)[strata])
+            rare = rare[np.lexsort((hashes[rare], strata[rare]))]
+            evenly = [_evenly(n, stratum) for stratum, n in enumerate(sizes) if n < _EVEN_ROWS]
+            place[rare] = np.concatenate([[], *evenly])
+        return np.asarray(place)
 
     def units(self, rows: Rows) -> Array:
         """Per row, what an interval resamples: its lot, a stretch of time, or the row itself."""
@@ -133,6 +159,10 @@ class FoldPlan:
                 rank = pd.Series(rank).groupby(self.groups[rows]).transform("max").to_numpy()
             return np.asarray(rank * _TIME_STRETCHES // len(rows))
         return rows if self.groups is None else self.groups[rows]
+
+
+def _evenly(count: int, stratum: int) -> Array:
+    return (np.arange(count) + (0.5 + stratum * _GOLDEN) % 1) / count
 
 
 def _rarity(truth: Array) -> Array:

@@ -1,18 +1,22 @@
 """The steps from a recipe to rows that are ready to learn from. Any bad input shows here."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
 import pandas as pd
 
+from lotcast.arrays import Matrix
 from lotcast.dataset import Dataset
 from lotcast.errors import UserError, listing
 from lotcast.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.recipe import Recipe
 from lotcast.tables import Table, read_table
-from lotcast.training.folds import FoldPlan
+from lotcast.training.folds import LARGE_ROWS, FoldPlan
 from lotcast.training.late import late_matrix
 from lotcast.training.leaks import leaking_features
+from lotcast.training.memory import MAPPED_CELLS, backed_by, check_room, mapped_matrix
 from lotcast.training.portfolio import Portfolio
 from lotcast.training.problem import Problem, define_problem
 
@@ -53,9 +57,15 @@ def leak_warning(leaks: list[str]) -> str:
 class Intake:
     """Each step runs once, so a command can check everything before it starts any server."""
 
-    def __init__(self, recipe: Recipe, frame: pd.DataFrame | None = None) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        frame: pd.DataFrame | None = None,
+        scratch: Callable[[], Path] | None = None,
+    ) -> None:
+        """`scratch` gives a folder, in which a large table's matrix then lies."""
         self.recipe = recipe
-        self._frame = frame
+        self._frame, self._scratch = frame, scratch
 
     @cached_property
     def table(self) -> Table:
@@ -90,11 +100,12 @@ class Intake:
 
     @cached_property
     def prepared(self) -> Prepared:
+        roles = self.problem.roles
+        preprocessor = fit_preprocessor(self.problem.frame, roles.features)
+        features = self._features(preprocessor)
         problem = self.problem
-        frame, roles = problem.frame, problem.roles
-        preprocessor = fit_preprocessor(frame, roles.features)
         data = Dataset(
-            features=preprocessor.transform(frame, problem.conventions),
+            features=features,
             target=problem.truth,
             cardinalities=preprocessor.cardinalities,
             classes=len(problem.target.classes),
@@ -106,3 +117,17 @@ class Intake:
         leaks = [name for name in suspects if name not in roles.kept]
         portfolio = Portfolio(self.recipe, data, problem.metric.name)
         return Prepared(problem, self.plan, preprocessor, data, portfolio, leaks)
+
+    def _features(self, preprocessor: Preprocessor) -> Matrix:
+        """A large table's number columns are then held in the matrix alone."""
+        problem, frame = self.problem, self.problem.frame
+        classes, shape = len(problem.target.classes), (len(frame), len(preprocessor.sources))
+        check_room(frame, preprocessor, classes if classes > 2 else 1, bool(self.recipe.preprocess))
+        if self._scratch is None or shape[0] * shape[1] < MAPPED_CELLS or shape[0] < LARGE_ROWS:
+            return preprocessor.transform(frame, problem.conventions)
+        matrix = mapped_matrix(self._scratch(), *shape)
+        preprocessor.transform(frame, problem.conventions, into=matrix)
+        self.problem = replace(problem, frame=backed_by(frame, preprocessor, matrix))
+        if len(frame) == len(self.table.frame):
+            self.table = replace(self.table, frame=self.problem.frame)
+        return matrix

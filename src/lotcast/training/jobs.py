@@ -8,6 +8,9 @@ import warnings
 from collections import OrderedDict
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+from loky import cpu_count
+
 from lotcast.arrays import Scores
 from lotcast.dataset import Dataset
 from lotcast.learners import get_learner
@@ -17,6 +20,8 @@ from lotcast.training.folds import Split
 from lotcast.views import fit_view
 
 _CACHE_BYTES = 400_000_000
+#: Stands for all rows, whose positions would be a large thing to send.
+EVERY_ROW = Split("every row", np.empty(0, np.intp), np.empty(0, np.intp))
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class Job:
     keep: bool = False
     #: With `keep`: how many rounds to fit.
     rounds: int | None = None
-    #: The most that an iterative learner may take.
+    #: The most that an iterative learner may take. With `keep`, its views count too.
     seconds: float = math.inf
     #: A job still waiting at this `time.time` is skipped.
     latest_start: float = math.inf
@@ -77,9 +82,15 @@ class Fitter:
         return replace(outcome, busy_seconds=time.monotonic() - started)
 
     def _fit(self, job: Job) -> Outcome:
+        began = time.monotonic()
+        if job.keep and job.threads > 1:
+            # A fit that has the machine to itself needs the memory too.
+            self._cache.clear()
         viewed = self._viewed(job, tuple(job.config.views))
         started = time.monotonic()
-        control = Control(job.seed, job.threads, started + job.seconds, job.rounds, viewed.valid)
+        deadline = (began if job.keep else started) + job.seconds
+        threads = job.threads if job.threads == 1 else min(job.threads, cpu_count())
+        control = Control(job.seed, threads, deadline, job.rounds, viewed.valid)
         fitted: Predictor | Deferred
         if viewed.train.target.min() == viewed.train.target.max():
             fitted = Constant.of(viewed.train)
@@ -113,7 +124,7 @@ class Fitter:
         return viewed
 
     def _rows(self, job: Job) -> _Viewed:
-        is_whole = len(job.split.train) == len(self._data)
+        is_whole = len(job.split.train) in (len(self._data), len(EVERY_ROW.train))
         train = self._data if is_whole else self._data.take(job.split.train)
         scale = TargetScale.of(train)
 

@@ -1,12 +1,14 @@
 """Which searches a training runs, on which rows, and with what share of the time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lotcast.arrays import Rows
+from lotcast.dataset import Dataset
 from lotcast.training.budget import Budget
-from lotcast.training.folds import Split
+from lotcast.training.folds import LARGE_ROWS, Split, sampled, thinned
 from lotcast.training.intake import Prepared
 
 MAIN = "main"
@@ -17,11 +19,28 @@ _OUTER_FOLDS = 3
 _VALIDATION_ROWS_PER_SECOND = 200
 #: A table is sampled until the budget has room for this many fits of the first start.
 _FEWEST_FITS = 25
+#: A table is large if a typical fit on all its rows would take this share of all core time.
+_LARGE_SHARE = 0.15
+#: Every round predicts the validation rows, which must cost less than the round itself.
+_ROWS_PER_VALIDATION_ROW, _FEWEST_VALIDATION_ROWS = 10, 5_000
+_FEWEST_RARE_OUTCOMES = 100
 
 
 def typical_fit_seconds(rows: int, features: int, outputs: int) -> float:
     """A guess at the first start's fit, until it has been timed."""
     return (0.02 + rows * (features + 8) * 1e-6) * outputs
+
+
+def affordable_rows(data: Dataset, seconds: float) -> int:
+    return int(len(data) * seconds / typical_fit_seconds(len(data), data.width, data.outputs))
+
+
+def is_large(prepared: Prepared, budget: Budget, cores: int) -> bool:
+    """Whether there is time for hardly more than one fit on all rows."""
+    data = prepared.data
+    if len(data) < LARGE_ROWS or prepared.problem.recipe.refit != "all":
+        return False
+    return affordable_rows(data, _LARGE_SHARE * budget.seconds * cores) < len(data)
 
 
 @dataclass(frozen=True)
@@ -38,9 +57,12 @@ class Assignment:
 def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[Assignment]:
     """The last search chooses the shipped model. None of them sees its own outer test rows."""
     plan, data, recipe = prepared.plan, prepared.data, prepared.problem.recipe
-    affordable = budget.seconds * cores / _FEWEST_FITS
-    most_rows = len(data) * affordable / typical_fit_seconds(len(data), data.width, data.outputs)
-    most_rows = max(int(most_rows), 5_000)
+    most_rows = max(affordable_rows(data, budget.seconds * cores / _FEWEST_FITS), 5_000)
+    if recipe.tuning == "grid" and len(data) >= LARGE_ROWS:
+        # The whole grid on a sample tells more than a corner of it on all rows.
+        fits = sum(c.cost for c in prepared.portfolio.candidates) * (recipe.folds or 1)
+        for_all = affordable_rows(data, 0.5 * budget.seconds * cores / fits)
+        most_rows = min(most_rows, max(for_all, LARGE_ROWS // 2))
 
     def assign(name: str, rows: Rows, share: float, folds: int, refits: list[Split]) -> Assignment:
         used = folds = recipe.folds or folds
@@ -54,18 +76,29 @@ def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[Assign
                 for refit in refits
                 for part in plan.inner(refit.train, "part", folds, folds, recipe.seed)
             ]
-        return Assignment(name, rows, [_thinned(s, most_rows) for s in splits], share, refits)
+        return Assignment(name, rows, [thinned(s, most_rows) for s in splits], share, refits)
 
     everything = Split("all", plan.rows, plan.rows[:0])
     if len(plan.outer) == 1:
-        return [assign(MAIN, plan.outer[0].train, 1.0, _FOLDS, [plan.outer[0], everything])]
+        refits = [] if recipe.final else [plan.outer[0], everything]
+        return [assign(MAIN, plan.outer[0].train, 1.0, _FOLDS, refits)]
     outer = [
         assign(f"{s.name}.search", s.train, _OUTER_SHARE, _OUTER_FOLDS, [s]) for s in plan.outer
     ]
     return [*outer, assign(MAIN, plan.rows, 1 - _OUTER_SHARE * len(outer), _FOLDS, [everything])]
 
 
-def _thinned(split: Split, most: int) -> Split:
-    if len(split.train) <= most:
-        return split
-    return replace(split, train=np.sort(np.random.default_rng(0).choice(split.train, most, False)))
+def plan_one_split(prepared: Prepared, most_rows: int, walk: Sequence[Split]) -> Assignment:
+    """A search with one validation split, which learns from `most_rows` at most."""
+    plan = prepared.plan
+    rows = plan.outer[0].train
+    (split,) = plan.inner(rows, "sample", _FOLDS, 1, prepared.problem.recipe.seed)
+    split = thinned(split, most_rows)
+    validated = max(len(split.train) // _ROWS_PER_VALIDATION_ROW, _FEWEST_VALIDATION_ROWS)
+    if prepared.data.classes:
+        # A rare class needs all the rows it has.
+        rarest = np.bincount(prepared.data.target).min() / len(prepared.data)
+        validated = max(validated, int(_FEWEST_RARE_OUTCOMES / max(rarest, 1e-9)))
+    split = replace(split, test=sampled(split.test, validated))
+    everything = Split("all", plan.rows, plan.rows[:0])
+    return Assignment(MAIN, rows, [split], 1.0, [plan.outer[0], everything, *walk])

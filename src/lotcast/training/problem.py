@@ -15,7 +15,7 @@ from lotcast.gate.floors import check_floors
 from lotcast.metrics import METRICS, Metric
 from lotcast.recipe import Recipe
 from lotcast.roles import Roles
-from lotcast.row_keys import hash_labels, hash_rows, make_unique
+from lotcast.row_keys import count_repeats, hash_labels, hash_rows, make_unique
 from lotcast.tables import ReadOptions, Table, to_dates
 from lotcast.target import Target, infer_target
 from lotcast.training.roles import assign_roles
@@ -97,7 +97,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     identity = hash_rows(frame, [str(roles.id)]) if has_ids else content
     digest = hashlib.sha256(repr((sorted(frame.columns), target.classes)).encode())
     for part in (content, identity, truth):
-        digest.update(part.tobytes())
+        digest.update(np.ascontiguousarray(part).data)
     return Problem(
         name=recipe.model_name(target.name),
         recipe=recipe,
@@ -177,7 +177,7 @@ def _lot_keys(lots: pd.Series, content: Array) -> Array:
 
 def _has_copies(frame: pd.DataFrame, roles: Roles, content: Array) -> bool:
     """Whether rows repeat far more often than columns this varied would by chance."""
-    repeats = len(content) - len(pd.unique(content))
+    repeats = count_repeats(content)
     if repeats < 0.02 * len(content):
         return False
     sample = frame.iloc[:: len(frame) // 10_000 + 1]

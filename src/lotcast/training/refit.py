@@ -2,16 +2,16 @@
 
 import time
 from collections.abc import Sequence
-from concurrent.futures import BrokenExecutor, Future
 from dataclasses import replace
 
 import numpy as np
 
-from lotcast.ensemble import Ensemble
-from lotcast.member import Member, Step
 from lotcast.training.budget import Budget
 from lotcast.training.folds import Split
-from lotcast.training.jobs import Job, Outcome
+from lotcast.training.jobs import Job
+from lotcast.training.large_fits import LargeFits
+from lotcast.training.pending import PendingEnsemble
+from lotcast.training.planning import is_large
 from lotcast.training.proposals import hurried
 from lotcast.training.selection import Choice
 from lotcast.training.trials import Trial
@@ -23,35 +23,6 @@ _MOST_ROUND_GROWTH = 3.0
 #: Time that is left over buys further seeds, about one per this much weight.
 _WEIGHT_PER_SEED = 0.12
 _MOST_SEEDS = 4
-
-
-class PendingEnsemble:
-    """An ensemble whose members are being fitted."""
-
-    def __init__(self, choice: Choice, workers: Workers) -> None:
-        self.choice, self._workers = choice, workers
-        self._fits: list[tuple[int, Job, Future[Outcome | None]]] = []
-
-    def add(self, member: int, job: Job) -> None:
-        self._fits.append((member, job, self._workers.submit(job)))
-
-    def result(self) -> Ensemble:
-        members: list[list[Member]] = [[] for _ in self.choice.trials]
-        steps: dict[str, Step] = {}
-        for index, job, future in self._fits:
-            try:
-                outcome = future.result()
-            except BrokenExecutor:
-                outcome = self._workers.submit(job).result()
-            if outcome is None:
-                continue
-            if outcome.member is None:
-                raise RuntimeError(f"Refitting {job.config.learner} failed: {outcome.error}")
-            # Equal views become one object, which is saved once.
-            shared = [steps.setdefault(step.key, step) for step in outcome.member.steps]
-            members[index].append(replace(outcome.member, steps=shared))
-        choice = self.choice
-        return Ensemble(members, choice.combiner, choice.calibration, choice.threshold)
 
 
 def _job(choice: Choice, trial: Trial, split: Split, seed: int, haste: float) -> Job:
@@ -79,21 +50,34 @@ def start_fits(
 
 
 class Refits:
-    """Starts every refit at once, so that no core waits between scoring and shipping."""
+    """Starts every refit at once, so that no core waits. A large table's are done on return."""
 
     def __init__(
         self, choices: list[Choice], workers: Workers, budget: Budget, walk: Sequence[Split] = ()
     ) -> None:
-        needed = sum(choice.search.refit_seconds(choice.trials) for choice in choices)
-        haste = max(needed / max(budget.left_for_fits * workers.count, 1.0), 1.0)
+        prepared = choices[0].search.prepared
         #: Per outer split: its ensemble, which never saw the split's test rows.
         self.held_out: list[tuple[Split, PendingEnsemble]] = []
+        #: Likewise for the splits on which the gate walks forward.
+        self.walk: list[tuple[Split, PendingEnsemble]] = []
+        if is_large(prepared, budget, workers.count) or prepared.problem.recipe.final:
+            fits = LargeFits(choices[0], workers, budget)
+            self.shipped = fits.shipped()
+            scored, *self.walk = fits.for_scores([prepared.plan.outer[0], *walk])
+            self.held_out = [scored]
+        else:
+            self._start_together(choices, workers, budget, walk)
+
+    def _start_together(
+        self, choices: list[Choice], workers: Workers, budget: Budget, walk: Sequence[Split]
+    ) -> None:
+        needed = sum(choice.search.refit_seconds(choice.trials) for choice in choices)
+        haste = max(needed / max(budget.left_for_fits * workers.count, 1.0), 1.0)
         for choice, outer in zip(choices, choices[0].search.prepared.plan.outer, strict=False):
             splits = [
                 split for split in choice.search.assignment.refits if split.test is outer.test
             ]
             self.held_out.append((outer, start_fits(choice, splits, workers, haste)))
-        #: Likewise for the splits on which the gate walks forward.
         self.walk = [(split, start_fits(choices[0], [split], workers, haste)) for split in walk]
         choice = choices[-1]
         splits = [split for split in choice.search.assignment.refits if not len(split.test)]

@@ -8,6 +8,7 @@ import shutil
 import signal
 import tempfile
 from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,9 +22,13 @@ if TYPE_CHECKING:
     from lotcast.training.jobs import Fitter, Job, Outcome
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+#: The last fit on a large table has threads, and on a busy machine their spinning starves it.
+_SHORT_SPIN = {"GOMP_SPINCOUNT": "20000"}
 #: Fits allocate and free the same large arrays all the time: glibc should keep the memory.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
 _MOST_WORKERS = 16
+
+_Fields = tuple[tuple[str, Any], ...]
 
 
 def _start_worker(parent: int) -> None:
@@ -40,18 +45,31 @@ def _start_worker(parent: int) -> None:
 
 
 @lru_cache(maxsize=1)
-def _fitter(folder: Path, plain: tuple[tuple[str, Any], ...]) -> "Fitter":
+def _fitter(files: _Fields, plain: _Fields) -> "Fitter":
     import numpy as np
 
     from lotcast.dataset import Dataset
     from lotcast.training.jobs import Fitter
 
-    arrays = {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in folder.iterdir()}
+    arrays = {name: np.asarray(np.load(path, mmap_mode="r")) for name, path in files}
     return Fitter(Dataset(**dict(plain) | arrays))
 
 
-def _run(folder: Path, plain: tuple[tuple[str, Any], ...], job: "Job") -> "Outcome | None":
-    return _fitter(folder, plain).run(job)
+def _run(files: _Fields, plain: _Fields, job: "Job") -> "Outcome | None":
+    return _fitter(files, plain).run(job)
+
+
+def outcome_of(
+    future: "Future[Outcome | None]", job: "Job", workers: "Workers"
+) -> "Outcome | None":
+    """One dying worker fails every running job, so each gets another try."""
+    from lotcast.training.jobs import Outcome
+
+    with suppress(BrokenExecutor):
+        return future.result()
+    with suppress(BrokenExecutor):
+        return workers.submit(job).result()
+    return Outcome(error="the worker process died, perhaps for want of memory")
 
 
 class Workers:
@@ -60,7 +78,8 @@ class Workers:
     def __init__(self, scratch: Path) -> None:
         self.count: int = min(loky.cpu_count(), _MOST_WORKERS)
         self._folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratch))
-        self._plain: tuple[tuple[str, Any], ...] = ()
+        self._files: _Fields = ()
+        self._plain: _Fields = ()
         self._start()
 
     def _start(self) -> None:
@@ -68,7 +87,7 @@ class Workers:
             self.count,
             initializer=_start_worker,
             initargs=(os.getpid(),),
-            env=_ONE_THREAD | _KEEP_MEMORY,
+            env=_ONE_THREAD | _SHORT_SPIN | _KEEP_MEMORY,
         )
         self._ready = self._pool.submit(int)
 
@@ -77,15 +96,22 @@ class Workers:
         import numpy as np
 
         fields = {f.name: getattr(data, f.name) for f in dataclasses.fields(data) if f.init}
+        files = {}
         for name, value in fields.items():
-            if isinstance(value, np.ndarray):
+            if not isinstance(value, np.ndarray):
+                continue
+            if isinstance(value.base, np.memmap) and value.base.shape == value.shape:
+                files[name] = value.base.filename
+            else:
+                files[name] = str(self._folder / f"{name}.npy")
                 np.save(self._folder / name, value)
-        self._plain = tuple(item for item in fields.items() if not isinstance(item[1], np.ndarray))
+        self._files = tuple(files.items())
+        self._plain = tuple(item for item in fields.items() if item[0] not in files)
         self._ready.result()
 
     def submit(self, job: "Job") -> "Future[Outcome | None]":
         try:
-            future: Future[Outcome | None] = self._pool.submit(_run, self._folder, self._plain, job)
+            future: Future[Outcome | None] = self._pool.submit(_run, self._files, self._plain, job)
         except BrokenExecutor:
             self.restart()
             return self.submit(job)

@@ -1,0 +1,11 @@
+"""LightGBM with gradient-based sampling: the worst-fitted rows, and a random part of the rest."""
+
+from typing import Any
+
+from lotcast.dataset import Dataset
+from lotcast.learners import lightgbm
+from lotcast.learners.base import Control, Deferred
+
+
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    return lightgbm.fit(train, {"data_sample_strategy": "goss", **params}, control)

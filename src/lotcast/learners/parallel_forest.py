@@ -1,0 +1,20 @@
+"""A random forest on binned features, each tree grown by LightGBM on all the cores it is given."""
+
+from typing import Any
+
+from lotcast.dataset import Dataset
+from lotcast.learners.base import Control, Deferred, Trees
+from lotcast.learners.lightgbm import start_booster, valid_scores
+
+
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    from lotcast.trees.from_lightgbm import convert
+
+    settings = {"boosting": "rf", **params}
+    trees = settings.pop("trees")
+    booster = start_booster(train, settings, control)
+    for _ in control.each_round(lambda: valid_scores(booster, train.classes), trees, trees):
+        booster.update()
+    # More trees never harm, so an early stage that looks better does so by chance.
+    control.stages = dict(list(control.stages.items())[-1:])
+    return lambda: Trees(convert(booster), train.classes)

@@ -1,0 +1,166 @@
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import InlineWorkers, fit, process_table
+
+from lotcast.batch import predict_to_file
+from lotcast.errors import UserError
+from lotcast.recipe import load_recipe
+from lotcast.row_keys import hash_rows
+from lotcast.tables import ReadOptions
+from lotcast.training import folds, intake, large_fits, memory, planning
+from lotcast.training.budget import Budget
+from lotcast.training.halving import Halving
+from lotcast.training.intake import Intake
+from lotcast.training.jobs import EVERY_ROW, Job
+from lotcast.training.strategy import tuner_for
+from lotcast.training.trials import Journal
+from lotcast.training.tuning import Tuner
+from lotcast.training.workers import Workers
+
+DEFAULTS = {"learners": [], "tuning": "tpe", "max_trials": None}
+
+
+@pytest.fixture
+def large(monkeypatch):
+    """Makes 30,000 rows a large table for a budget that no busy machine uses up."""
+    monkeypatch.setattr(planning, "LARGE_ROWS", 30_000)
+    monkeypatch.setattr(planning, "typical_fit_seconds", lambda rows, *_: rows / 520)
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    seen, submit = [], InlineWorkers.submit
+    monkeypatch.setattr(InlineWorkers, "submit", lambda w, job: seen.append(job) or submit(w, job))
+    return seen
+
+
+def prepare(frame, scratch=None, **settings):
+    return Intake(load_recipe(target="y", **settings), frame, scratch).prepared
+
+
+def tuner(prepared, folder, seconds=600):
+    budget = Budget(seconds, time.monotonic())
+    return tuner_for(prepared, InlineWorkers(), budget, Journal(folder), lambda *_: None)
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_fewer_configurations_get_more_rows_and_the_model_gets_all(large, jobs, classes):
+    trained = fit(process_table(60_000, classes=classes), **DEFAULTS)
+    trials = [job.split for job in jobs if not job.keep]
+    sizes, counts = np.unique([len(split.train) for split in trials], return_counts=True)
+    assert len(sizes) > 1 and (np.diff(counts) < 0).all()
+    held_out = trained.prepared.plan.outer[0].test
+    for split in trials:
+        assert split.test is trials[0].test
+        assert not np.isin(split.train, split.test).any()
+        assert not np.isin(held_out, np.r_[split.train, split.test]).any()
+    assert next(job for job in jobs if job.keep).split is EVERY_ROW
+    assert not np.isin(trained.evaluation.ensembles[0][0].train, held_out).any()
+    assert trained.model.card.score.value < (0.33 if not classes else 0.36)
+
+
+def test_the_scored_fit_gets_no_more_than_a_shipped_fit_that_was_cut_short(
+    large, jobs, monkeypatch
+):
+    monkeypatch.setattr(large_fits.LargeFits, "_seconds_left", lambda _: 0.0)
+    trained = fit(process_table(60_000), **DEFAULTS | {"learners": "lightgbm", "max_trials": 1})
+    shipped, scored = (job for job in jobs if job.keep)
+    trees = len(trained.model.ensemble.members[0][0].predictor.forest.tree_outputs)
+    assert scored.rounds <= trees < shipped.rounds
+    assert len(scored.split.train) <= len(shipped.split.train) < 60_000
+    assert scored.config.params["num_leaves"] <= shipped.config.params["num_leaves"]
+    assert scored.config.params["learning_rate"] == shipped.config.params["learning_rate"]
+    notes = " ".join(trained.model.card.notes)
+    assert "of 60,000 rows" in notes and f"at {trees} of" in notes and "understate" in notes
+
+
+def test_an_interrupted_halving_repeats_no_trial(large, jobs, tmp_path):
+    prepared = prepare(process_table(60_000), max_trials=3)
+    (first,), ran = tuner(prepared, tmp_path).run(), len(jobs)
+    (second,) = tuner(prepared, tmp_path).run()
+    assert len(jobs) == ran == second.resumed
+    assert [t.loss for t in second.complete] == [t.loss for t in first.complete]
+
+
+@pytest.mark.parametrize(
+    ("rows", "seconds", "kind"), [(49_999, 1, Tuner), (50_000, 1, Halving), (50_000, 60, Tuner)]
+)
+def test_large_is_relative_to_the_budget(tmp_path, rows, seconds, kind):
+    assert isinstance(tuner(prepare(process_table(rows)), tmp_path, seconds), kind)
+
+
+def test_many_rows_are_split_by_hash_with_rare_classes_spread(monkeypatch):
+    monkeypatch.setattr(folds, "_EVEN_ROWS", 5_000)
+    frame = process_table(20_000).assign(y=np.repeat(["a", "b", "c"], [19_950, 40, 10]))
+    shuffled = frame.sample(frac=1, random_state=0)
+    held_out = [f.iloc[prepare(f, holdout=0.2).plan.outer[0].test] for f in (frame, shuffled)]
+    assert set(held_out[0].index) == set(held_out[1].index)
+    counts = held_out[0].y.value_counts()
+    assert (counts["b"], counts["c"]) == (8, 2) and counts["a"] == pytest.approx(3_990, rel=0.05)
+
+
+def test_frame_workers_and_training_share_one_matrix(monkeypatch, tmp_path):
+    monkeypatch.setattr(intake, "MAPPED_CELLS", 0)
+    frame = process_table(50_000).astype({"x1": np.float32, "x2": np.float32})
+    frame = frame.assign(x2=frame.x2.mask(frame.x2 > 3, 1e35), x3=frame.x3 + 1e9)
+    plain, mapped = prepare(frame), prepare(frame, lambda: tmp_path)
+    pd.testing.assert_frame_equal(mapped.problem.frame, plain.problem.frame)
+    np.testing.assert_array_equal(mapped.data.features, plain.data.features)
+    assert np.shares_memory(mapped.problem.frame.x1.to_numpy(), mapped.data.features)
+
+    workers, inline = Workers(tmp_path), InlineWorkers()
+    try:
+        job = Job(mapped.portfolio.candidates[0].config, EVERY_ROW, keep=True, rounds=5)
+        workers.share(mapped.data)
+        inline.share(plain.data)
+        assert len(list(tmp_path.rglob("features.npy"))) == 1
+        members = [pool.submit(job).result().member for pool in (workers, inline)]
+    finally:
+        workers.close()
+    np.testing.assert_allclose(*(m.predict(plain.data.features[:99]) for m in members), atol=1e-6)
+
+
+def test_a_row_keeps_its_key_in_any_block():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(40_000, 20))).add_prefix("x")
+    frame = frame.mask(frame > 2).assign(tool=np.resize(["a", "b", None], 40_000))
+    keys = hash_rows(frame, frame.columns)
+    np.testing.assert_array_equal(hash_rows(frame[::-7], frame.columns[::-1]), keys[::-7])
+
+
+def test_a_table_that_training_cannot_hold_is_refused(monkeypatch):
+    monkeypatch.setattr(memory, "MAPPED_CELLS", 0)
+    monkeypatch.setattr(memory, "available_memory", lambda: 500_000_000)
+    with pytest.raises(UserError, match=r"not fit in memory.*0\.5 GB.*--window.*--cluster"):
+        prepare(process_table())
+
+
+def test_the_recipe_ships_the_hand_set_model_and_numbers_its_predictions(tmp_path):
+    recipe = load_recipe("large-regression").model_dump(exclude_unset=True)
+    frame = process_table(3_000)
+    trained = fit(frame, **recipe | {"max_trials": 3})
+    ((member,),) = trained.model.ensemble.members
+    assert member.config.params.items() >= recipe["final"].items()
+    assert member.config.views == ["minmax"]
+    assert 100 < len(member.predictor.forest.tree_outputs) <= 1_000
+    assert trained.model.card.score.others["r2"] > 0.9
+    assert any("finished 3 of 108 configurations" in note for note in trained.model.card.notes)
+
+    for part in (9, 10):
+        frame.to_csv(tmp_path / f"test{part}.csv", index=False)
+    output = Path(tmp_path, "predicted.csv")
+    predict_to_file(trained.model, str(tmp_path / "test*.csv"), output, ReadOptions())
+    written = pd.read_csv(output)
+    assert list(written) == ["id", "Predicted"] and written.id.tolist() == list(range(1, 6_001))
+    np.testing.assert_allclose(written.Predicted[:3_000], trained.model.predict(frame).prediction)
+
+
+def test_a_faulty_final_or_file_column_is_named(tmp_path):
+    with pytest.raises(UserError, match=r"`final` failed.*num_leaves"):
+        fit(process_table(), final={"num_leaves": 0})
+    model = fit(process_table(), file_columns={"y": "predicton"}).model
+    with pytest.raises(UserError, match=r"'predicton'.*Did you mean 'prediction'"):
+        predict_to_file(model, process_table(), tmp_path / "out.csv", ReadOptions())
