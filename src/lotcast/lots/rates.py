@@ -106,7 +106,7 @@ class LotTally:
     def table(self) -> pd.DataFrame:
         """The lot column, then the columns that the recipe asks for."""
         standard = self.columns()
-        name = f"input_{self._lot}" if self._lot in self._layout else self._lot
+        name = f"input_{self._lot}" if self._lot in self._layout else str(self._lot)
         chosen = {output: standard[source] for output, source in self._layout.items()}
         return pd.DataFrame({name: self._numbers.ids, **chosen})
 

@@ -1,5 +1,6 @@
 """Estimate from held-out predictions how strongly the errors in a lot go together."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,7 +13,7 @@ from lotcast.lots.shared_error import REACHES, STRONGEST, SharedError
 from lotcast.lots.totals import Totals
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.intake import Prepared
-from lotcast.training.noise import fit_noise
+from lotcast.training.noise import error_growth, fit_noise
 from lotcast.training.residuals import Residuals, collect_residuals
 from lotcast.training.selection import Choice
 from lotcast.training.similar_errors import correlation_by_settings, map_settings, pair_moments
@@ -27,24 +28,24 @@ _MOST_OVERALL = 0.25
 _LARGEST_SURPRISE = 5.0
 
 
-def fit_errors(choice: Choice, evaluation: Evaluation) -> tuple[Noise | None, SharedError]:
-    """What a model needs for the intervals of rows and of lots."""
+def fit_errors(
+    choice: Choice, evaluation: Evaluation, outer: Sequence[Choice] = ()
+) -> tuple[Noise | None, SharedError]:
+    """What the intervals of rows and lots need. `outer` chose the evaluation's ensembles."""
+    prepared, residuals = choice.search.prepared, collect_residuals(choice, evaluation)
+    truth, spec, noise = residuals.truth, prepared.problem.recipe.spec, None
     # The matrices are small, and threads would only wait for each other.
     with threadpool_limits(1, "blas"):
-        return _fit_errors(choice.search.prepared, collect_residuals(choice, evaluation))
-
-
-def _fit_errors(prepared: Prepared, residuals: Residuals) -> tuple[Noise | None, SharedError]:
-    truth, spec, noise = residuals.truth, prepared.problem.recipe.spec, None
-    if prepared.data.classes:
-        outcomes = Outcomes.of_classes(residuals.scores)
-        observed = truth == np.arange(prepared.data.classes)[:, None]
-    else:
-        noise, scales = fit_noise(residuals, prepared.plan, spec)
-        outcomes = Outcomes.of_amounts(noise, residuals.scores[:, 0], scales)
-        observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
-    lots = _lots(prepared, residuals)
-    return noise, _shared_error(residuals, outcomes, observed - outcomes.expected, lots)
+        if prepared.data.classes:
+            outcomes = Outcomes.of_classes(residuals.scores)
+            observed = truth == np.arange(prepared.data.classes)[:, None]
+        else:
+            growth = error_growth(choice, outer, evaluation)
+            noise, scales = fit_noise(residuals, prepared.plan, spec, growth)
+            outcomes = Outcomes.of_amounts(noise, residuals.scores[:, 0], scales)
+            observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
+        lots = _lots(prepared, residuals)
+        return noise, _shared_error(residuals, outcomes, observed - outcomes.expected, lots)
 
 
 def _lots(prepared: Prepared, residuals: Residuals) -> Array | None:

@@ -1,5 +1,6 @@
 """Fit a regression model's noise: conformal limits, and where its parts leave the spec."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,23 +10,35 @@ from lotcast.acceptance import Spec
 from lotcast.arrays import Array
 from lotcast.intervals import Noise, Scale
 from lotcast.training.error_scale import fit_scale
+from lotcast.training.evaluation import Evaluation
 from lotcast.training.folds import FoldPlan
 from lotcast.training.residuals import Residuals
+from lotcast.training.selection import Choice, validation_rows
 
 _HALVINGS = 24
-_MOST_GAIN = 0.2
+_MOST_GAIN = 0.25
 
 
-def fit_noise(residuals: Residuals, plan: FoldPlan, spec: Spec | None) -> tuple[Noise, Array]:
-    """The noise, and the scale of each residual from a fit that did not see it."""
+def fit_noise(
+    residuals: Residuals, plan: FoldPlan, spec: Spec | None, growth: float | None
+) -> tuple[Noise, Array]:
+    """The noise, and the scale of each residual from a fit that did not see it.
+
+    `growth` is what `error_growth` found.
+    """
     errors = residuals.truth - residuals.scores[:, 0]
     rows, position = np.unique(residuals.rows, return_inverse=True)
     scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
-    draws = _without_optimism(errors / scales, residuals.is_held_out)
-    # More rows are no help against drift or new lots.
-    if plan.groups is None and plan.order is None:
-        scale = _after_learning(scale, residuals)
-    noise = Noise.of(draws, scale, len(rows))
+    draws = errors / scales
+    if plan.groups is not None or plan.order is not None:
+        # More rows are no help against drift or new lots.
+        draws, gain = _without_optimism(draws, residuals.is_held_out), 0.0
+    elif growth is None:
+        draws = _without_optimism(draws, residuals.is_held_out)
+        gain = residuals.model_share * (1 - residuals.learnt_from)
+    else:
+        draws, gain = draws[~residuals.is_held_out], 1 - growth**2
+    noise = Noise.of(draws, _after_learning(scale, min(gain, _MOST_GAIN)), len(rows))
     if spec is None:
         return noise, scales
     cuts = [
@@ -35,16 +48,39 @@ def fit_noise(residuals: Residuals, plan: FoldPlan, spec: Spec | None) -> tuple[
     return replace(noise, cuts=np.array([min(cuts), max(cuts)])), scales
 
 
-def _after_learning(scale: Scale, residuals: Residuals) -> Scale:
-    """The shipped model learns from more rows, which helps most where the process is quiet."""
-    gain = min(residuals.model_share * (1 - residuals.learnt_from), _MOST_GAIN)
-    # Taking a little off every row's variance steepens the logarithms as well.
-    factors = [replace(factor, table=factor.table * (1 + gain / 2)) for factor in scale.factors]
+def error_growth(choice: Choice, outer: Sequence[Choice], evaluation: Evaluation) -> float | None:
+    """The shipped model's errors over its validation errors, if outer searches can show it.
+
+    Those searches are short, so their own errors are too large. But from validation to held-out
+    rows they take the same step: tuning's luck is lost, and more rows are learnt from.
+    """
+    if len(outer) < 2:
+        return None
+    validation = np.concatenate(
+        [
+            (c.search.truth - c.scores[:, 0])[np.isin(validation_rows(c.search), evaluation.rows)]
+            for c in outer
+        ]
+    )
+    if not validation.any():
+        return None
+    held_out = evaluation.held_out.predictions
+    ratio = float(np.abs(held_out.truth - held_out.chosen).mean() / np.abs(validation).mean())
+    own_step, outer_step = (
+        np.log(len(c.search.assignment.rows) / c.search.fit_rows) for c in (choice, outer[0])
+    )
+    return ratio if ratio >= 1 else float(ratio ** min(own_step / outer_step, 1))
+
+
+def _after_learning(scale: Scale, gain: float) -> Scale:
+    """With `gain` less squared error. Learning helps most where the process is quiet."""
+    power = 1 + max(gain, 0) / 2
+    factors = [replace(factor, table=factor.table * power) for factor in scale.factors]
     return Scale(scale.usual * np.sqrt(1 - gain), factors)
 
 
 def _without_optimism(draws: Array, is_held_out: Array) -> Array:
-    """Tuning saw the validation rows, so their errors grow if the held-out ones are larger."""
+    """Tuning saw the validation rows, so their errors grow if held-out ones are clearly larger."""
     honest, tuned = np.abs(draws[is_held_out]), np.abs(draws[~is_held_out])
     if not (len(honest) and tuned.any()):
         return draws
