@@ -1,11 +1,14 @@
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
 import pytest
 from support import fit, lotcast_json, process_table
+from typer.testing import CliRunner
 
 from lotcast import UserError
+from lotcast.cli import app
 from lotcast.cli.commands.recommend import describe_advice
 from lotcast.recommending import advice
 from lotcast.simulate import (
@@ -211,3 +214,16 @@ def test_the_command_takes_lists_and_prints_candidates(bond, tmp_path):
     best = result["candidates"][0]["settings"]
     assert best in ({"oven_c": 184, "primer": primer} for primer in "AC")
     assert result["fixed"] == {"cure_min": 30, "humidity_pct": 40}
+
+
+def test_the_command_starts_from_pairs_or_from_a_file(bond, tmp_path):
+    bond.save(tmp_path / "model")
+    bonding_line().head(1).assign(**CURRENT).to_csv(tmp_path / "now.csv", index=False)
+    pairs = ",".join(f"{name}={value}" for name, value in CURRENT.items())
+    for current in (pairs, str(tmp_path / "now.csv")):
+        flags = ["--maximize", "--vary", "primer", "--current", current, "--json"]
+        done = CliRunner().invoke(app, ["recommend", str(tmp_path / "model"), *flags])
+        result = json.loads(done.stdout)
+        assert result["reference"]["settings"] == {"primer": "A"}
+        assert result["candidates"][0]["settings"] == {"primer": "B"}
+        assert result["fixed"]["oven_c"] == 180.03
