@@ -25,7 +25,8 @@ def start_refits(launch: Launch, choices: list[Choice], walk: list[Split]) -> Re
 @stage
 def refit(launch: Launch, refits: Refits, evaluation: Evaluation, findings: Findings) -> Model:
     launch.progress.stage("refitting")
-    model = assemble(refits.shipped.choice, refits.shipped.result(), evaluation, findings)
+    outer = [pending.choice for _, pending in refits.held_out]
+    model = assemble(refits.shipped.choice, refits.shipped.result(), evaluation, findings, outer)
     for note in dropped_notes(model.ensemble, model.preprocessor.sources):
         launch.progress.note(note)
     return model

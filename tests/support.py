@@ -78,7 +78,8 @@ def fit(frame, target="y", champion=None, **settings):
         held_out = [(split, pending.result()) for split, pending in refits.held_out]
         evaluation = evaluate_held_out(prepared, held_out)
         findings = survey(prepared, evaluation, budget)
-        model = assemble(choices[-1], refits.shipped.result(), evaluation, findings)
+        outer = [pending.choice for _, pending in refits.held_out]
+        model = assemble(choices[-1], refits.shipped.result(), evaluation, findings, outer)
         record = contest.record(evaluation, [(split, fits.result()) for split, fits in refits.walk])
     return SimpleNamespace(
         model=model, evaluation=evaluation, choices=choices, prepared=prepared, record=record

@@ -49,8 +49,13 @@ def leaderboard(choice: Choice) -> list[dict[str, Any]]:
 
 
 def assemble(
-    choice: Choice, ensemble: Ensemble, evaluation: Evaluation, findings: Findings
+    choice: Choice,
+    ensemble: Ensemble,
+    evaluation: Evaluation,
+    findings: Findings,
+    outer: list[Choice],
 ) -> Model:
+    """`outer` chose the evaluation's ensembles."""
     prepared = choice.search.prepared
     problem = prepared.problem
     card = Card(
@@ -68,7 +73,7 @@ def assemble(
         + choice.search.notes
         + dropped_notes(ensemble, prepared.preprocessor.sources),
     )
-    noise, shared_error = fit_errors(choice, evaluation)
+    noise, shared_error = fit_errors(choice, evaluation, outer)
     return Model(
         problem.target,
         problem.roles,
