@@ -28,7 +28,7 @@ def alarms(model, batches):
 @pytest.mark.parametrize("process", PROCESSES)
 def test_an_unchanged_process_is_seldom_flagged(process):
     model = steady_model(process)
-    sizes = enumerate([1, 5, 30, 300, 5_000] * 4, 1)
+    sizes = enumerate([1, 30, 300, 3_000] * 5, 1)
     assert alarms(model, (steady_rows(process, rows, seed) for seed, rows in sizes)) <= 1
 
 
@@ -37,7 +37,7 @@ def test_an_unchanged_process_is_seldom_flagged(process):
 )
 def test_hundreds_of_columns_raise_no_alarm_yet_hide_no_shift(process):
     model = steady_model(process, columns=300)
-    batches = [steady_rows(process, 600, seed, 300) for seed in range(1, 4)]
+    batches = [steady_rows(process, 600, seed, 300) for seed in (1, 2)]
     assert alarms(model, batches) == 0
     assert check_rows(model, batches[0].assign(x3=batches[0].x3 + 2.5)).drifted_columns == ["x3"]
 

@@ -17,6 +17,7 @@ from lotcast.tables import Table, match_columns, read_bytes, read_table
 MAX_CELLS = 10_000_000
 _FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _NUMBERS = {int, float, bool, type(None)}
+#: JSON can spell half of a pair, which no encoding can hold.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 _GZIP = b"\x1f\x8b"
 
@@ -48,7 +49,7 @@ def frame_from_json(model: Model, body: bytes) -> pd.DataFrame:
         types, kind = set(map(type, cells)), kinds.get(name, "text")
         if types & {list, dict}:
             raise UserError(f"Column {name!r} holds a list or an object. Give one value per cell.")
-        if str in types and not all(map(_is_unicode, cells)):
+        if str in types and _SURROGATE.search("".join(c for c in cells if isinstance(c, str))):
             raise UserError(f"Column {name!r} holds text that is not valid Unicode.")
         if kind == "number" and types <= _NUMBERS:
             numbers[name] = cells
@@ -63,11 +64,6 @@ def frame_from_json(model: Model, body: bytes) -> pd.DataFrame:
         table = read_table(pd.DataFrame(written), expected=kinds, fallback=model.conventions)
         parts.append(_flawless(table))
     return pd.concat(parts, axis=1) if len(parts) > 1 else parts[0]
-
-
-def _is_unicode(cell: object) -> bool:
-    """JSON can spell half of a surrogate pair."""
-    return not (isinstance(cell, str) and _SURROGATE.search(cell))
 
 
 def to_json_bytes(predictions: pd.DataFrame) -> bytes:
