@@ -1,0 +1,64 @@
+"""One booster fitted across the workers, by its library's own Dask interface."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from lotcast.dataset import Dataset
+from lotcast.trees import Forest
+
+if TYPE_CHECKING:
+    from dask.array import Array
+    from distributed import Client
+
+Params = dict[str, Any]
+
+
+def fit_lightgbm(
+    client: "Client", rows: tuple["Array", "Array"], like: Dataset, params: Params, rounds: int
+) -> Forest:
+    from lightgbm import DaskLGBMRegressor
+
+    from lotcast.trees.from_lightgbm import convert
+
+    objective = {0: "regression", 2: "binary"}.get(like.classes, "multiclass")
+    settings: Params = {"objective": objective, "num_class": like.outputs, "metric": "None"}
+    settings |= {"verbose": -1, "force_row_wise": True, "bagging_freq": 1, "time_out": 5}
+    # For classes too: the classifier would number them on each worker, by the rows it holds.
+    estimator = DaskLGBMRegressor(client=client, n_estimators=rounds, **settings | params)
+    with warnings.catch_warnings():
+        # About a default of its own.
+        warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")
+        estimator.fit(*rows, categorical_feature=np.flatnonzero(like.cardinalities).tolist())
+    return convert(estimator.booster_)
+
+
+def fit_xgboost(
+    client: "Client", rows: tuple["Array", "Array"], like: Dataset, params: Params, rounds: int
+) -> Forest:
+    from xgboost import dask
+    from xgboost.collective import Config
+
+    from lotcast.trees.from_xgboost import convert
+
+    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(like.classes, "multi:softprob")
+    settings: Params = {"objective": objective, "verbosity": 0, "max_bin": 256}
+    settings |= ({"num_class": like.classes} if like.classes > 2 else {}) | params
+    matrix = dask.DaskQuantileDMatrix(
+        client,
+        *rows,
+        feature_types=["c" if count else "q" for count in like.cardinalities],
+        enable_categorical=True,
+        max_bin=settings["max_bin"],
+    )
+    # Left to guess, the tracker listens on the host's outward address, whatever the scheduler does.
+    tracker = Config(tracker_host_ip=client.run_on_scheduler(_own_address))
+    return convert(dask.train(client, settings, matrix, rounds, coll_cfg=tracker)["booster"])
+
+
+def _own_address(dask_scheduler: Any) -> str:
+    return str(dask_scheduler.ip)
+
+
+FITS = {"lightgbm": fit_lightgbm, "xgboost": fit_xgboost}
