@@ -1,5 +1,6 @@
 """One workspace's life, in order: a training, `up`, schedules, a stop, and a move."""
 
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -138,7 +139,8 @@ def test_sigterm_stops_everything_but_a_training_under_way_keeps_its_model(proje
     children = psutil.Process(up.process.pid).children(recursive=True)
     recipe = write_recipe(project / "late.yaml", data="days", name="late")
     with Workspace.current().lock("mlflow-create-version"):
-        training = start_lotcast("train", "--recipe", recipe)
+        impatient = os.environ | {"PREFECT_CLIENT_MAX_RETRIES": "0"}
+        training = start_lotcast("train", "--recipe", recipe, env=impatient)
         wait_for(lambda: list(project.glob(".lotcast/artifacts/late/*/artifacts/recipe.yaml")))
         up.process.send_signal(signal.SIGTERM)
         assert "Traceback" not in up.process.communicate()[1]
