@@ -20,12 +20,13 @@ def predict_flow(
     per_lot: bool = False,
     lot: str | None = None,
     reading: dict[str, Any] | None = None,
+    cluster: str | None = None,
 ) -> Written:
     """Write a prediction for every row, or for every lot. `reading` holds the reading keys."""
     options = check(ReadOptions, reading or {}, "`reading`")
     loaded = stage(load, name="load_model")(model)
     written: Written = stage(predict_to_file)(
-        loaded, data, Path(output), options, per_lot=per_lot, lot=lot
+        loaded, data, Path(output), options, per_lot=per_lot, lot=lot, cluster=cluster
     )
     for note in written.notes:
         get_run_logger().warning(note)

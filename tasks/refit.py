@@ -1,5 +1,7 @@
 """Fit the chosen members on all rows, and assemble the model."""
 
+from dataclasses import replace
+
 from lotcast.launch import Launch
 from lotcast.model import Model
 from lotcast.reasons.findings import Findings
@@ -16,7 +18,8 @@ from lotcast.training.selection import Choice
 def start_refits(launch: Launch, choices: list[Choice], walk: list[Split]) -> Refits:
     launch.progress.stage("fitting")
     notes = choices[-1].search.notes
-    known, refits = len(notes), Refits(choices, launch.workers, launch.budget, walk)
+    budget = launch.whole_table.ample_budget if launch.whole_table else launch.budget
+    known, refits = len(notes), Refits(choices, launch.workers, budget, walk)
     for note in notes[known:]:
         launch.progress.note(note)
     return refits
@@ -27,6 +30,8 @@ def refit(launch: Launch, refits: Refits, evaluation: Evaluation, findings: Find
     launch.progress.stage("refitting")
     outer = [pending.choice for _, pending in refits.held_out]
     model = assemble(refits.shipped.choice, refits.shipped.result(), evaluation, findings, outer)
+    if launch.whole_table:
+        model.card = replace(model.card, rows=launch.whole_table.rows)
     for note in dropped_notes(model.ensemble, model.preprocessor.sources):
         launch.progress.note(note)
     return model

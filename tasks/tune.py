@@ -25,7 +25,8 @@ def tune_learners(launch: Launch, tracking: Tracking, walk: list[Split]) -> list
             get_run_logger().warning("%s failed: %s", trial.label, trial.error)
 
     prepared = launch.intake.prepared
-    tuner = tuner_for(prepared, launch.workers, launch.budget, tracking.journal, report, walk)
+    budget = launch.whole_table.tuning_budget if launch.whole_table else launch.budget
+    tuner = tuner_for(prepared, launch.workers, budget, tracking.journal, report, walk)
     launch.progress.stage("tuning")
     main = tuner.searches[-1]
     if main.resumed:

@@ -1,9 +1,10 @@
 """Predict from a table of any size into a file."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -31,6 +32,7 @@ def predict_to_file(
     per_lot: bool = False,
     lot: str | None = None,
     measurements: bool = False,
+    cluster: str | None = None,
 ) -> Written:
     """Naming a `lot` column implies `per_lot`."""
     if measurements and (per_lot or lot):
@@ -42,24 +44,33 @@ def predict_to_file(
             notes.update(dict.fromkeys(table.notes))
             yield table.frame
 
+    def each(
+        function: Callable[[Model, pd.DataFrame], Any], *also: str | None
+    ) -> Iterator[tuple[pd.DataFrame, Any]]:
+        if cluster is None:
+            return ((frame, function(model, frame)) for frame in frames(*also))
+        from lotcast.cluster.batches import map_on_cluster
+
+        return map_on_cluster(cluster, function, model, frames(*also))
+
     # A generator, so that the writer refuses a bad path before any row is read.
     def lots() -> Iterator[pd.DataFrame]:
         from lotcast.lots.rates import LotTally
 
         tally = LotTally(model, lot)
-        for frame in frames(lot or model.lot_rates.lot):
-            tally.add(frame)
+        for frame, scores in each(Model.scores, lot or model.lot_rates.lot):
+            tally.add(frame, scores)
         notes.update(dict.fromkeys(tally.notes))
         yield tally.table()
 
-    def parts(frame: pd.DataFrame) -> pd.DataFrame:
+    def parts(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
         predicted = model.predict_frame(frame)
         if not measurements:
             return predicted
         return pd.concat([predicted, model.predict_measurements(frame)], axis=1)
 
     layout = model.card.recipe.get("file_columns", {})
-    predictions = lots() if per_lot or lot else arranged(map(parts, frames()), layout)
+    predictions = lots() if per_lot or lot else arranged((rows for _, rows in each(parts)), layout)
     rows = write_table(predictions, output, inputs=[source])
     return Written(
         str(output), rows, model.identity.version if model.identity else None, list(notes)

@@ -4,15 +4,17 @@ import hashlib
 import json
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from contextvars import ContextVar
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import pandas as pd
 
 from lotcast.claims import scratch_folder
+from lotcast.cluster.connection import connect
 from lotcast.progress import Progress
 from lotcast.recipe import Recipe
 from lotcast.training.budget import Budget, default_seconds
@@ -20,6 +22,12 @@ from lotcast.training.intake import Intake
 from lotcast.training.workers import Workers
 from lotcast.workspace import Workspace
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+    from lotcast.cluster.whole_table import WholeTableWorkers
+
+_ELSEWHERE = ("data", "labels", "cluster")
 _DECISIVE_LIBRARIES = ("lotcast", "numpy", "scikit-learn")
 _HANDED_OVER: ContextVar["Launch | None"] = ContextVar("launch", default=None)
 
@@ -35,10 +43,33 @@ class Launch(ExitStack):
         quiet: bool = False,
     ) -> None:
         super().__init__()
-        self.intake = Intake(recipe, frame, lambda: self._scratch)
+        self._recipe, self._frame = recipe, frame
         self.workspace = Workspace.current()
         self._started = time.monotonic() if started is None else started
         self._quiet = quiet
+
+    @cached_property
+    def _cluster(self) -> "Client | None":
+        address = self._recipe.cluster
+        return None if address is None else self.enter_context(connect(address))
+
+    @cached_property
+    def intake(self) -> Intake:
+        if self._cluster is not None:
+            from lotcast.cluster.sampling import sampled_intake
+
+            if sampled := sampled_intake(self._recipe, self._cluster):
+                return sampled
+        return Intake(self._recipe, self._frame, lambda: self._scratch)
+
+    @cached_property
+    def whole_table(self) -> "WholeTableWorkers | None":
+        """The workers, if the intake holds only a sample of the table."""
+        if self._cluster is None:
+            return None
+        from lotcast.cluster.whole_table import whole_table_workers
+
+        return self.enter_context(whole_table_workers(self._cluster, self.intake, self.budget))
 
     def leave_out(self, seconds: float) -> None:
         """Time spent waiting for another run is not this one's. Call it before `budget` is read."""
@@ -51,7 +82,7 @@ class Launch(ExitStack):
         problem = prepared.problem
         recipe = problem.resolved_recipe | {"budget": self.budget.seconds}
         settings = [
-            {key: value for key, value in recipe.items() if key not in ("data", "labels")},
+            {key: value for key, value in recipe.items() if key not in _ELSEWHERE},
             {name: spec.model_dump(mode="json") for name, spec in prepared.portfolio.specs.items()},
             list(problem.frame.columns),
             list(problem.roles.features),
@@ -75,6 +106,11 @@ class Launch(ExitStack):
 
     @cached_property
     def workers(self) -> Workers:
+        if self._cluster is not None:
+            from lotcast.cluster.workers import ClusterWorkers
+
+            remote = self.whole_table or self.enter_context(closing(ClusterWorkers(self._cluster)))
+            return cast("Workers", remote)
         workers = Workers(self._scratch)
         self.callback(workers.close)
         return workers

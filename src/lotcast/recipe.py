@@ -63,6 +63,12 @@ class Recipe(Settings, ReadOptions):
     refit: Literal["all", "folds"]
     final: Params = {}
 
+    cluster: str | None = None
+    #: On a cluster: Parquet with more rows is tuned on this many, and fitted across the workers.
+    sample_rows: int | None = Field(None, ge=1_000)
+    #: Whether that fit may listen on every interface although the workers keep to loopback.
+    open_ports: bool = False
+
     approval: Literal["auto", "manual"] = "auto"
     floors: dict[str, float | dict[Label, float]] = {}
 

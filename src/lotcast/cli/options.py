@@ -26,6 +26,9 @@ Labels = Annotated[str | None, Option(metavar="FILE", help="Take the target from
 Budget = Annotated[
     float | None, Option(metavar="SECONDS", help="The most wall time for the whole command.")
 ]
+Cluster = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's workers.")
+]
 
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as gbk.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")]

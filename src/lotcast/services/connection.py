@@ -25,10 +25,19 @@ def outside_url() -> str | None:
     return os.environ.get("PREFECT_API_URL") or None
 
 
+def _silence_console() -> None:
+    """Prefect reads these when it is first imported."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
+
+
 def warm_up() -> None:
     """Let the ephemeral server load while the input is checked, which leaves a core idle."""
+    if is_inside_flow():
+        return
+    _silence_console()
     workspace = Workspace.current()
-    if not (is_inside_flow() or outside_url() or _up_address(workspace)):
+    if not (outside_url() or _up_address(workspace)):
         loading_server(workspace)
 
 
@@ -48,8 +57,7 @@ class PrefectConnection:
         self._server = self._address = None
         if is_inside_flow():
             return
-        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-        os.environ.setdefault("PREFECT_INTERNAL_LOGGING_LEVEL", "CRITICAL")
+        _silence_console()
         workspace.require_space()
         if outside_url() is None:
             self._address = _up_address(workspace)

@@ -34,10 +34,24 @@ def _words(name: str) -> str:
 def _is_whole(values: pd.Series) -> bool:
     if not types.is_numeric_dtype(values) or types.is_bool_dtype(values):
         return False
-    return all(bool((part.dropna() % 1 == 0).all()) for part in (values.head(1_000), values))
+    if types.is_integer_dtype(values):
+        return True
+    numbers = (
+        values.to_numpy() if isinstance(values.dtype, np.dtype) else values.dropna().to_numpy()
+    )
+    parts = (np.asarray(numbers[:end], np.float64) for end in (1_000, None))
+    return all(
+        (np.isnan(part) | (np.isfinite(part) & (part == part.round()))).all() for part in parts
+    )
 
 
 def _is_constant(values: pd.Series) -> bool:
+    # A table can have thousands of columns, and most show at a glance that they vary.
+    if (
+        values.dtype in (np.float32, np.float64)
+        and np.ptp(values.to_numpy()[:8].clip(-1e9, 1e9)) > 0
+    ):
+        return False
     return all(part.nunique(dropna=False) < 2 for part in (values.head(100), values))
 
 
@@ -67,12 +81,18 @@ def _evident_time(frame: pd.DataFrame, candidates: list[str]) -> str | None:
     return max(times, key=lambda name: frame[name].is_monotonic_increasing, default=None)
 
 
+def lot_naming(name: str) -> int:
+    """How clearly a column's name says that it holds lots, from 0 to 2."""
+    words = _words(name)
+    return 2 if _LOT_NAME.fullmatch(words) else bool(_LOT_NAME_WITH_PREFIX.fullmatch(words))
+
+
 def _evident_lot(frame: pd.DataFrame, candidates: list[str]) -> str | None:
     ranked = []
     for name in candidates:
         values, words = frame[name], _words(name)
         is_text = types.is_string_dtype(values)
-        naming = 2 if _LOT_NAME.fullmatch(words) else bool(_LOT_NAME_WITH_PREFIX.fullmatch(words))
+        naming = lot_naming(name)
         if not (is_text or ((naming or _ID_NAME.fullmatch(words)) and _is_whole(values))):
             continue
         codes, lots = pd.factorize(values)

@@ -3,7 +3,16 @@ from typing import Annotated, Any
 from typer import Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Data, Lot, ModelRef, Out, read_options, reads_tables
+from lotcast.cli.options import (
+    AsJson,
+    Cluster,
+    Data,
+    Lot,
+    ModelRef,
+    Out,
+    read_options,
+    reads_tables,
+)
 from lotcast.cli.output import finish, note
 
 
@@ -21,6 +30,7 @@ def predict(
     measurements: Annotated[
         bool, Option("--measurements", help="Add each late measurement's expected value and range.")
     ] = False,
+    cluster: Cluster = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
 ) -> None:
@@ -34,7 +44,14 @@ def predict(
     from lotcast.loading import load
 
     written = predict_to_file(
-        load(model), data, output, options, per_lot=per_lot, lot=lot, measurements=measurements
+        load(model),
+        data,
+        output,
+        options,
+        per_lot=per_lot,
+        lot=lot,
+        measurements=measurements,
+        cluster=cluster,
     )
     note(*written.notes)
     what = "lots" if per_lot or lot else "rows"

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lotcast.cli import STARTED, app
-from lotcast.cli.options import AsJson, Budget, Labels, Lot, Target, reads_tables
+from lotcast.cli.options import AsJson, Budget, Cluster, Labels, Lot, Target, reads_tables
 from lotcast.cli.output import columns, finish, score_line
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ def train(
     keep: Annotated[list[str] | None, _text("COLS", "Features that are no id or leak.")] = None,
     labels: Labels = None,
     holdout: Annotated[float | None, _text("SHARE", "The share of rows for the score.")] = None,
+    cluster: Cluster = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
 ) -> None:
