@@ -10,6 +10,7 @@ from lotcast.arrays import Array, Matrix
 from lotcast.errors import UserError, listing, suggestion
 from lotcast.storage import stored
 from lotcast.tables import Kind, ReadOptions, text_key, to_dates, to_numbers
+from lotcast.tables.many_keys import text_keys
 
 #: Rarer categories count as never seen.
 MAX_CATEGORIES = 100_000
@@ -46,8 +47,8 @@ class CategoryColumn:
         if len(values) < 64:
             return np.array([self._codes.get(text_key(value), np.nan) for value in values.array])
         positions, distinct = pd.factorize(values)
-        codes = [self._codes.get(text_key(value), np.nan) for value in distinct.tolist()]
-        return np.array([*codes, np.nan])[positions]
+        codes = map(self._codes.get, text_keys(distinct))
+        return np.array([*codes, None], np.float32)[positions]
 
 
 @stored("date column")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array
-from lotcast.tables import text_key
+from lotcast.tables.many_keys import text_keys
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 #: Hashed at a time, so as to stay in the processor's cache.
@@ -17,7 +17,8 @@ _MISSING = np.float64(-1.2345e300)
 def hash_labels(values: pd.Series) -> Array:
     """For ids and lots: 7, 7.0 and "7" agree, and so do "a1" and "A1 "."""
     codes, distinct = pd.factorize(values)
-    keys = np.array([*(text_key(value) or "" for value in distinct.tolist()), ""], object)
+    keys = np.append(text_keys(distinct), "")
+    keys[pd.isna(keys)] = ""
     return pd.util.hash_array(keys, categorize=False)[codes]
 
 

@@ -10,7 +10,8 @@ from lotcast.batch import predict_to_file
 from lotcast.errors import UserError
 from lotcast.recipe import load_recipe
 from lotcast.row_keys import hash_rows
-from lotcast.tables import ReadOptions
+from lotcast.tables import ReadOptions, text_key
+from lotcast.tables.many_keys import text_keys
 from lotcast.training import folds, intake, large_fits, memory, planning
 from lotcast.training.budget import Budget
 from lotcast.training.halving import Halving
@@ -164,3 +165,10 @@ def test_a_faulty_final_or_file_column_is_named(tmp_path):
     model = fit(process_table(), file_columns={"y": "predicton"}).model
     with pytest.raises(UserError, match=r"'predicton'.*Did you mean 'prediction'"):
         predict_to_file(model, process_table(), tmp_path / "out.csv", ReadOptions())
+
+
+def test_keys_of_many_values_are_those_of_each():
+    random, letters = np.random.default_rng(0), list("aZ07.- \tßİé\n")
+    words = ["".join(random.choice(letters, random.integers(5))) for _ in range(5_000)]
+    for values in (pd.Index(words), pd.Index(np.arange(-900, 900)), pd.Index(np.arange(2e3) / 2)):
+        assert text_keys(values).tolist() == [text_key(value) for value in values.tolist()]
