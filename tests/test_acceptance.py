@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import fit, process_table
+from support import QUICK, fit, process_table
 
 from lotcast.acceptance import Costs
 from lotcast.costs import cost_scores
@@ -81,3 +81,16 @@ def test_a_searched_threshold_takes_over_if_the_probabilities_are_off(trained):
     too_low = choice.scores[:, 1] / 10
     skewed = replace(choice, scores=np.c_[1 - too_low, too_low])
     assert 0.004 < _with_least_cost(skewed, Costs(**COSTS)).threshold.probability < 0.025
+
+
+def test_a_training_reports_the_threshold_and_both_rates(name):
+    import lotcast
+    from lotcast.cli.commands.train import describe
+    from lotcast.tracking.store import client
+
+    result = lotcast.train(pass_fail(300, 0), "y", quiet=True, name=name, costs=COSTS, **QUICK)
+    logged = client().get_run(result.run_id).data.metrics
+    assert logged["threshold"] == result.to_json()["threshold"] == pytest.approx(0.1)
+    for rate in ("escape_rate", "false_reject_rate"):
+        assert logged[rate] == result.scores[rate]
+    assert "rejected once its chance of 'scrap' reaches 0.1." in "\n".join(describe(result))

@@ -91,3 +91,9 @@ def test_a_chance_in_spec_needs_limits():
     noise = Noise.of(np.arange(30.0), Scale(1.0, []), 30)
     with pytest.raises(UserError, match="no spec limits"):
         noise.chance_in_spec(np.zeros((1, 1)), np.zeros(1))
+
+
+def test_small_tables_are_not_covered_too_widely():
+    rows, _ = noisy_process(5_000, 99, "even")
+    told = [fit(noisy_process(400, seed, "even")[0]).model.predict(rows) for seed in range(4)]
+    assert 0.87 <= np.mean([rows.y.between(t.lower, t.upper) for t in told]) <= 0.93

@@ -29,7 +29,7 @@ _LARGEST_SURPRISE = 5.0
 
 
 def fit_errors(
-    choice: Choice, evaluation: Evaluation, outer: Sequence[Choice] = ()
+    choice: Choice, evaluation: Evaluation, outer: Sequence[Choice]
 ) -> tuple[Noise | None, SharedError]:
     """What the intervals of rows and lots need. `outer` chose the evaluation's ensembles."""
     prepared, residuals = choice.search.prepared, collect_residuals(choice, evaluation)
