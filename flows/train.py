@@ -3,6 +3,7 @@
 from typing import Any
 
 from prefect import flow
+from prefect.runtime import flow_run
 
 from lotcast.launch import Launch
 from lotcast.recipe import load_recipe
@@ -19,7 +20,12 @@ from lotcast.tasks.track import track_training
 from lotcast.tasks.tune import tune_learners
 
 
-@flow(name="lotcast-train", persist_result=False)
+def _run_name() -> str:
+    given = flow_run.parameters
+    return f"train {given.get('name') or (given.get('settings') or {}).get('name', '')}".strip()
+
+
+@flow(name="lotcast-train", flow_run_name=_run_name, persist_result=False)
 def train_flow(
     data: str | None = None,
     target: str | None = None,

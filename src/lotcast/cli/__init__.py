@@ -1,10 +1,9 @@
-"""The command line. Each module in `commands` adds a command, and imports little until it runs."""
+"""The command line. A command's module imports little until the command runs."""
 
 import errno
 import gc
 import importlib
 import os
-import pkgutil
 import signal
 import sys
 import time
@@ -18,6 +17,11 @@ from lotcast.processes import collect_rarely
 
 #: `--budget` counts from here.
 STARTED = time.monotonic()
+#: Each is a module in `commands`. The help lists them in this order.
+_COMMANDS = (
+    "demo init train predict evaluate report explain recommend "
+    "runs promote rollback monitor schedule up serve gc"
+)
 #: What Typer exits with after Ctrl-C.
 _INTERRUPTED = 130
 
@@ -62,16 +66,23 @@ def _describe(error: Exception) -> str:
     return f"{type(error).__name__}: {error} LOTCAST_DEBUG=1 shows where."
 
 
+def load_commands() -> typer.Typer:
+    for name in _COMMANDS.split():
+        importlib.import_module(f"lotcast.cli.commands.{name}")
+    order = _COMMANDS.split().index
+    app.registered_commands.sort(
+        key=lambda command: order(getattr(command.callback, "__name__", ""))
+    )
+    return app
+
+
 def main() -> None:
-    from lotcast.cli import commands
     from lotcast.cli.output import fail
 
     collect_rarely()
-    for module in pkgutil.iter_modules(commands.__path__, f"{commands.__name__}."):
-        importlib.import_module(module.name)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(prog_name="lotcast")
+        load_commands()(prog_name="lotcast")
     except UserError as error:
         fail(str(error), 2)
     except Exception as error:

@@ -6,6 +6,7 @@ from lotcast.gate.floors import missed_floor
 from lotcast.gate.matching import new_inputs
 from lotcast.gate.pairs import FEWEST_RARE_ROWS, FEWEST_ROWS, FEWEST_UNITS, Comparison, Pair
 from lotcast.gate.record import Record
+from lotcast.held_out import HeldOut
 from lotcast.metrics import METRICS, Metric
 from lotcast.training.intake import leak_warning
 from lotcast.uncertainty import Estimate, relative_advantage
@@ -63,6 +64,12 @@ def _loss(metric: str) -> Metric:
     return METRICS["log_loss"] if METRICS[metric].classification else _tested(metric)
 
 
+def beats_baseline(held_out: HeldOut, metric: str, doubt: float = _FIRST_DOUBT) -> bool:
+    predictions, baseline = held_out.predictions, held_out.baseline
+    skill = relative_advantage(_tested(metric), predictions, baseline, held_out.units)
+    return skill.bound(doubt) > 0
+
+
 def judge_first(challenger: Record) -> Decision:
     """Without a champion, a version need only be sound."""
     flaw = _flaw(challenger, None, _FIRST_DOUBT)
@@ -86,10 +93,10 @@ def _flaw(record: Record, walked: Pair | None, doubt: float) -> str | None:
     """What bars a version, whoever the champion is."""
     if record.leaks:
         return leak_warning(record.leaks)
-    held_out, metric = record.held_out, _tested(record.footprint.metric)
-    skill = relative_advantage(metric, held_out.predictions, held_out.baseline, held_out.units)
+    held_out, metric = record.held_out, record.footprint.metric
     # After a shift, the held-out score is that of a model which has not learnt it yet.
-    if not (skill.bound(doubt) > 0 or (walked and walked.skill(metric).bound(doubt) > 0)):
+    has_learnt_shift = walked and walked.skill(_tested(metric)).bound(doubt) > 0
+    if not (has_learnt_shift or beats_baseline(held_out, metric, doubt)):
         return "It does not clearly beat the naive baseline."
     return missed_floor(record.floors, record.footprint.target, held_out.predictions)
 

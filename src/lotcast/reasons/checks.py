@@ -5,19 +5,18 @@ import pandas as pd
 
 from lotcast.arrays import Array
 from lotcast.gate.floors import missed_floor
-from lotcast.metrics import METRICS, Predictions
+from lotcast.gate.rule import beats_baseline
+from lotcast.metrics import Predictions
 from lotcast.reasons.findings import Checks, LotCheck
 from lotcast.reasons.territory import spread_rows
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.problem import Problem
-from lotcast.uncertainty import relative_advantage
 
 _MOST_CLASSES = 12
 _MOST_PAIRS = 400
 _MOST_LOTS = 10
 _MOST_BINS = 10
 _ROWS_PER_BIN = 30
-_DOUBT = 0.01
 
 
 def check_predictions(problem: Problem, evaluation: Evaluation) -> Checks:
@@ -45,11 +44,8 @@ def check_predictions(problem: Problem, evaluation: Evaluation) -> Checks:
         gaps = pd.DataFrame(scores - actual).groupby(codes).mean().loc[0:]
         count, error = len(names), float(np.abs(gaps.to_numpy()).mean())
     overall = check("All held-out rows", slice(None))
-    # R2 is near 0 for the baseline, so a share of it means nothing.
-    metric = METRICS["rmse"] if problem.metric.name == "r2" else problem.metric
-    gain = relative_advantage(metric, predictions, held_out.baseline, held_out.units)
     missed = missed_floor(problem.recipe.floors, problem.target, predictions)
-    beats = gain.bound(_DOUBT) > 0
+    beats = beats_baseline(held_out, problem.metric.name)
     return Checks(beats, missed, classes.tolist(), confusion, pairs, shown, overall, count, error)
 
 

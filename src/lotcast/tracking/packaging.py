@@ -34,7 +34,10 @@ _REQUIREMENTS = (
 def _signature(model: Model) -> ModelSignature:
     # MLflow's number types each refuse some valid column, such as whole numbers with a gap.
     # The model checks the types, and names the columns that are missing.
-    names = [*([model.roles.id] if model.roles.id else []), *model.preprocessor.kinds]
+    roles = model.roles
+    names = dict.fromkeys(
+        filter(None, [roles.id, *model.preprocessor.kinds, roles.lot, roles.time])
+    )
     inputs = [ColSpec(AnyType(), name, required=False) for name in names]
     numbers = model.noise.column_names if model.noise else [f"p_{c}" for c in model.target.classes]
     outputs = [

@@ -18,6 +18,7 @@ _TRIALS_PER_DIMENSION = 12
 #: How many places a start moves back if its learner, or a view of it, has earned no weight.
 _LEARNER_SETBACK = 10
 _VIEW_SETBACK = 4
+_UNTRIED_LEAD = 2
 #: Views that most starts need, and whose record therefore says nothing.
 _PLAIN_VIEWS = {"encode", "standardize"}
 
@@ -52,8 +53,13 @@ class Standing:
     def has_failed(self, learner: str) -> bool:
         return sum(trial.state == "failed" for trial in self.of(learner)) >= _MOST_FAILURES
 
-    def setback(self, config: Config) -> float:
-        """Places back in the order of starts, or forward if its parts have earned weight."""
+    def setback(self, config: Config, named: bool) -> float:
+        """Places back in the order of starts, or forward if its parts have earned weight.
+
+        Learners that the user `named` all get a turn before any gets a second.
+        """
+        if not self.of(config.learner) and config.learner not in self.running:
+            return -_UNTRIED_LEAD * (1 + 100 * named)
         records = [(_LEARNER_SETBACK, self.of(config.learner))] + [
             (_VIEW_SETBACK, [trial for trial in self.trials if view in trial.config.views])
             for view in set(config.views) - _PLAIN_VIEWS
@@ -64,6 +70,7 @@ class Standing:
 class Proposer:
     def __init__(self, prepared: Prepared, fit_rows: int, resumed: list[Trial]) -> None:
         self._portfolio = portfolio = prepared.portfolio
+        self._named = bool(prepared.problem.recipe.learners)
         self._outputs = prepared.data.outputs
         self._plain_seconds = typical_fit_seconds(fit_rows, prepared.data.width, 1)
         done = {trial.start for trial in resumed}
@@ -84,7 +91,9 @@ class Proposer:
 
     def next_start(self, standing: Standing, allowance: float, is_needed: bool) -> Proposal | None:
         if self._portfolio.tunes:
-            self._waiting.sort(key=lambda item: item[0] + standing.setback(item[1].config))
+            self._waiting.sort(
+                key=lambda item: item[0] + standing.setback(item[1].config, self._named)
+            )
         booster_seconds = self._booster_seconds(standing)
         for index, (_, candidate) in enumerate(self._waiting):
             config = candidate.config
