@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.signal import lfilter
 from support import fit, process_table
 
 from lotcast.scoring import predict_labelled, score_labelled
@@ -59,3 +60,19 @@ def test_the_shipped_model_learns_from_the_held_out_rows_too():
     model = fit(frame, time="when").model
     assert model.card.score.value > 10
     assert model.predict(frame.tail(50)).prediction.min() > 12
+
+
+def slow_process(rows, seed):
+    """Sensors and an unmeasured disturbance that all wander, logged without a time column."""
+    random = np.random.default_rng(seed)
+    wander = lfilter([np.sqrt(1 - 0.97**2)], [1, -0.97], random.normal(size=(rows, 6)), axis=0)
+    return pd.DataFrame(wander[:, :5]).add_prefix("x").assign(y=wander[:, 0] + wander[:, 5])
+
+
+def test_a_log_without_a_time_column_is_not_flattered():
+    frame, later = slow_process(2_500, 0), slow_process(20_000, 1)
+    model, flattered = fit(frame).model, fit(frame, split="random").model
+    actual = score_labelled(model, predict_labelled(model, later)).value
+    assert any("stretches of 32 rows" in note for note in model.card.notes)
+    assert model.card.score.interval[0] < actual < model.card.score.interval[1]
+    assert flattered.card.score.interval[1] < 0.8 * actual

@@ -15,9 +15,10 @@ from lotcast.gate.floors import check_floors
 from lotcast.metrics import METRICS, Metric
 from lotcast.recipe import Recipe
 from lotcast.roles import Roles
-from lotcast.row_keys import count_repeats, hash_labels, hash_rows, make_unique
+from lotcast.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.tables import ReadOptions, Table, to_dates
 from lotcast.target import Target, infer_target
+from lotcast.training.hidden_groups import hidden_groups
 from lotcast.training.roles import assign_roles
 
 MIN_ROWS = 20
@@ -90,9 +91,9 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     frame = frame.reset_index(drop=True)
     content = content_keys(frame, target.name, roles)
     group_keys = None if roles.lot is None else _lot_keys(frame[roles.lot], content)
-    if group_keys is None and recipe.split == "auto" and _has_copies(frame, roles, content):
-        group_keys = content
-        role_notes.append("Some rows are exact copies of others, so copies stay together.")
+    if group_keys is None and recipe.split == "auto":
+        group_keys, remarks = hidden_groups(frame, roles, target, truth, content)
+        role_notes += remarks
     has_ids = recipe.id is not None and roles.id is not None and frame[roles.id].is_unique
     identity = hash_rows(frame, [str(roles.id)]) if has_ids else content
     digest = hashlib.sha256(repr((sorted(frame.columns), target.classes)).encode())
@@ -173,15 +174,3 @@ def _within_window(window: str, times: Array | None, frame: pd.DataFrame, roles:
 def _lot_keys(lots: pd.Series, content: Array) -> Array:
     """A row without a lot is a lot of its own."""
     return np.where(lots.isna(), content, hash_labels(lots))
-
-
-def _has_copies(frame: pd.DataFrame, roles: Roles, content: Array) -> bool:
-    """Whether rows repeat far more often than columns this varied would by chance."""
-    repeats = count_repeats(content)
-    if repeats < 0.02 * len(content):
-        return False
-    sample = frame.iloc[:: len(frame) // 10_000 + 1]
-    chance = np.prod(
-        [(sample[c].value_counts(normalize=True, dropna=False) ** 2).sum() for c in roles.features]
-    )
-    return bool(chance * len(content) ** 2 / 2 < 0.2 * repeats)
