@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from lotcast.cluster.connection import connect
-from lotcast.cluster.pool import Pool, Shared
+from lotcast.cluster.pool import Bulky, Pool, Shared
 from lotcast.model import Model
 
 Result = TypeVar("Result")
@@ -31,10 +31,10 @@ def map_on_cluster(
             try:
                 return frame, future.result()
             except BrokenExecutor:
-                return frame, pool.submit(function, shared, frame).result()
+                return frame, pool.submit(function, shared, Bulky(frame)).result()
 
         for frame in frames:
-            running.append((frame, pool.submit(function, shared, frame)))
+            running.append((frame, pool.submit(function, shared, Bulky(frame))))
             while len(running) >= 2 * pool.count:
                 yield oldest()
         while running:

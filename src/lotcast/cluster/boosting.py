@@ -1,6 +1,6 @@
 """One booster fitted across the workers, by its library's own Dask interface."""
 
-import warnings
+import logging
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,11 +14,14 @@ if TYPE_CHECKING:
 
 Params = dict[str, Any]
 
+_LOG = logging.getLogger(__name__)
+_LOG.addHandler(logging.NullHandler())
+
 
 def fit_lightgbm(
     client: "Client", rows: tuple["Array", "Array"], like: Dataset, params: Params, rounds: int
 ) -> Forest:
-    from lightgbm import DaskLGBMRegressor
+    from lightgbm import DaskLGBMRegressor, register_logger
 
     from lotcast.trees.from_lightgbm import convert
 
@@ -27,10 +30,9 @@ def fit_lightgbm(
     settings |= {"verbose": -1, "force_row_wise": True, "bagging_freq": 1, "time_out": 5}
     # For classes too: the classifier would number them on each worker, by the rows it holds.
     estimator = DaskLGBMRegressor(client=client, n_estimators=rounds, **settings | params)
-    with warnings.catch_warnings():
-        # About a default of its own.
-        warnings.filterwarnings("ignore", "Parameter n_jobs will be ignored")
-        estimator.fit(*rows, categorical_feature=np.flatnonzero(like.cardinalities).tolist())
+    # It would print on standard output, which may be reserved for JSON.
+    register_logger(_LOG)
+    estimator.fit(*rows, categorical_feature=np.flatnonzero(like.cardinalities).tolist())
     return convert(estimator.booster_)
 
 

@@ -130,7 +130,7 @@ def _other_rows(intake: SampledIntake) -> Iterator[pd.DataFrame]:
         fallback=problem.conventions,
     ):
         first, last = np.searchsorted(intake.positions, [offset, offset + len(table.frame)])
-        yield table.frame.drop(index=intake.positions[first:last] - offset)[wanted]
+        yield table.frame.drop(index=pd.Index(intake.positions[first:last] - offset))[wanted]
         offset += len(table.frame)
 
 

@@ -32,6 +32,13 @@ class Shared:
     value: Any
 
 
+@dataclass(frozen=True)
+class Bulky:
+    """An argument for one call, which the scheduler should pass on and not keep."""
+
+    value: Any
+
+
 @dataclass
 class _Call:
     function: Callable[..., Any]
@@ -150,6 +157,8 @@ class Pool:
             raise BrokenExecutor(f"The worker {worker.address} died.") from error
 
     def _on_worker(self, argument: Any, worker: _Worker) -> Any:
+        if isinstance(argument, Bulky):
+            return send(self._client, argument.value, worker.address)
         if not isinstance(argument, Shared):
             return argument
         with worker.sending:

@@ -34,6 +34,7 @@ _TUNING_SHARE = 0.4
 _SLOWDOWN = 2.0
 _FEWEST_ROUNDS = 30
 _AMPLE_SECONDS = 1e7
+_NOTICE_SECONDS = 1
 #: More rows bear more rounds: by the root of their number, up to this factor.
 _MOST_ROUND_GROWTH = 3.0
 
@@ -97,6 +98,8 @@ class WholeTableWorkers(ClusterWorkers):
         try:
             return self._fit_once(job)
         except Exception:
+            # A dead worker's peers may notice before the scheduler does.
+            time.sleep(_NOTICE_SECONDS)
             if all(partition.status == "finished" for partition in self._partitions):
                 raise
         self._client.wait_for_workers(1, timeout=60)
