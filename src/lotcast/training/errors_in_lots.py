@@ -16,7 +16,12 @@ from lotcast.training.intake import Prepared
 from lotcast.training.noise import error_growth, fit_noise
 from lotcast.training.residuals import Residuals, collect_residuals
 from lotcast.training.selection import Choice
-from lotcast.training.similar_errors import correlation_by_settings, map_settings, pair_moments
+from lotcast.training.similar_errors import (
+    cautious_estimate,
+    correlation_by_settings,
+    map_settings,
+    pair_moments,
+)
 
 #: With a time but no lots, this many rows in a row stand in for a lot.
 _STRETCH_ROWS = 30
@@ -115,12 +120,8 @@ def _by_lot(others: SharedError, sums: dict[str, Array], repeats: float) -> Arra
         # The floor keeps one surprise, in a lot thought certain, from deciding everything.
         variance = variance + 0.1 * sums["variance"].mean(axis=1, keepdims=True) + 1e-300
         fits.append(-(sums["errors"] ** 2 / variance + np.log(variance)).sum(axis=1) / 2)
-    fit, logarithms = np.array(fits) / repeats, np.log(_CORRELATIONS)[:, None]
+    fit, options = np.array(fits) / repeats, _CORRELATIONS[:, None]
     # A lot's outcomes are off together, so all of them count as little more than one.
-    common = _posterior_mean(fit.sum(axis=1, keepdims=True) / max(fit.shape[1] - 1, 2) ** 0.5)
-    return _posterior_mean(fit - ((logarithms - np.log(common)) / _OUTCOME_WIDTH) ** 2 / 2)
-
-
-def _posterior_mean(posterior: Array) -> Array:
-    weights = np.exp(posterior - posterior.max(axis=0))
-    return np.asarray(_CORRELATIONS @ weights / weights.sum(axis=0))
+    together = fit.sum(axis=1, keepdims=True) / max(fit.shape[1] - 1, 2) ** 0.5
+    apart = np.log(options / cautious_estimate(options, together)) / _OUTCOME_WIDTH
+    return cautious_estimate(options, fit - apart**2 / 2)

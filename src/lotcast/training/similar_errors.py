@@ -16,8 +16,12 @@ _MOST_AXES = 8
 _MAP_ROWS = 4_000
 _MOST_BLOCK_ROWS = 640
 _MOST_PAIRS = 4_000_000
+#: In standard deviations of an estimate.
+_CAUTION = 0.35
 #: The prior of the correlation between rows of equal settings is log-normal.
 _PRIOR_WIDTH = 0.7
+#: How the prior divides it among the reaches.
+_PRIOR_SHARES = (1.2, 1.8, 1.8)
 
 
 def map_settings(residuals: Residuals) -> SettingsMap:
@@ -107,15 +111,22 @@ def pair_moments(
 
 
 def correlation_by_settings(products: Array, gram: Array, dependence: float, guess: float) -> Array:
-    """The posterior mean per reach. Pairs are `dependence` times less telling than if independent.
+    """The estimate per reach. Pairs are `dependence` times less telling than if independent.
 
     Few rows have very close neighbours, so the prior carries what longer reaches show over to
     the shortest.
     """
     totals = np.geomspace(1e-5, STRONGEST, 120)
-    shares = np.random.default_rng(0).dirichlet(np.full(len(REACHES), 1.5), 100)
+    shares = np.random.default_rng(0).dirichlet(_PRIOR_SHARES, 100)
     options = totals[:, None, None] * shares
     fit = options @ products - ((options @ gram) * options).sum(axis=2) / 2
     posterior = fit / dependence - (np.log(totals / guess)[:, None] / _PRIOR_WIDTH) ** 2 / 2
-    weights = np.exp(posterior - posterior.max())
-    return np.asarray(np.tensordot(weights, options) / weights.sum())
+    return cautious_estimate(options.reshape(-1, len(REACHES)), posterior.reshape(-1, 1))
+
+
+def cautious_estimate(options: Array, log_posterior: Array) -> Array:
+    """Along the first axis. It leans upwards, as too narrow an interval is the worse mistake."""
+    weights = np.exp(log_posterior - log_posterior.max(axis=0))
+    weights /= weights.sum(axis=0)
+    mean = (weights * options).sum(axis=0)
+    return np.asarray(mean + _CAUTION * np.sqrt((weights * (options - mean) ** 2).sum(axis=0)))
