@@ -10,17 +10,18 @@ from contextlib import closing
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from support import QUICK, fit, process_table
 
 import lotcast
 from lotcast.batch import predict_to_file
 from lotcast.cluster import workers as remote
+from lotcast.cluster.boosting import FITS
 from lotcast.cluster.connection import connect
 from lotcast.cluster.partitions import Embargo, spread_rows
 from lotcast.cluster.pool import Pool, Shared
 from lotcast.cluster.sampling import SampledIntake, sampled_intake
-from lotcast.cluster.whole_table import WholeTableWorkers
 from lotcast.errors import UserError
 from lotcast.recipe import load_recipe
 from lotcast.tables import ReadOptions, sources
@@ -231,7 +232,7 @@ def test_a_killed_worker_loses_only_its_running_fit(cluster, name, monkeypatch):
     assert result.score < 0.35
 
 
-def test_the_gate_meets_a_model_of_partitions_after_a_worker_died(
+def test_the_gate_meets_a_model_of_partitions_whose_fit_lost_a_worker(
     confined, tmp_path, name, small_parts, monkeypatch
 ):
     frame = lots_in_time(12_000).drop(columns="lot")
@@ -240,13 +241,27 @@ def test_the_gate_meets_a_model_of_partitions_after_a_worker_died(
     settings |= {"cluster": confined.address, "quiet": True}
     lotcast.train(write_partitions(frame.head(8_000), tmp_path / "old"), "y", **settings)
 
-    share = WholeTableWorkers.share
+    fit_across, victim = FITS["lightgbm"], confined.workers[0]
 
-    def lose_partitions(workers, data):
-        confined.kill(confined.workers[0].pid)
-        share(workers, data)
+    def is_connected():
+        ports = {int(address.rpartition(":")[2]) for address in confined.client.nthreads()}
+        ours, theirs = (psutil.Process(w.pid).net_connections() for w in confined.workers)
+        ends = {c.laddr for c in theirs if c.raddr and not {c.laddr.port, c.raddr.port} & ports}
+        return any(connection.raddr in ends for connection in ours)
 
-    monkeypatch.setattr(WholeTableWorkers, "share", lose_partitions)
+    def kill_once_connected():
+        while not is_connected():
+            time.sleep(0.05)
+        time.sleep(0.3)
+        confined.kill(victim.pid)
+
+    def endless_once(*arguments):
+        monkeypatch.setitem(FITS, "lightgbm", fit_across)
+        threading.Thread(target=kill_once_connected, daemon=True).start()
+        return fit_across(*arguments[:-1], 50_000)
+
+    monkeypatch.setitem(FITS, "lightgbm", endless_once)
     result = lotcast.train(write_partitions(frame, tmp_path / "new"), "y", **settings)
+    assert victim not in confined.workers
     assert (result.version, result.rows, result.split) == (2, 12_000, "time")
     assert result.promoted, result.reason

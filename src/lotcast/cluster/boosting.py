@@ -1,6 +1,7 @@
 """One booster fitted across the workers, by its library's own Dask interface."""
 
 import logging
+import time
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
 
 Params = dict[str, Any]
 
+_NOTICE_SECONDS = 0.5
 _LOG = logging.getLogger(__name__)
 _LOG.addHandler(logging.NullHandler())
 
@@ -32,8 +34,29 @@ def fit_lightgbm(
     estimator = DaskLGBMRegressor(client=client, n_estimators=rounds, **settings | params)
     # It would print on standard output, which may be reserved for JSON.
     register_logger(_LOG)
-    estimator.fit(*rows, categorical_feature=np.flatnonzero(like.cardinalities).tolist())
+    try:
+        estimator.fit(*rows, categorical_feature=np.flatnonzero(like.cardinalities).tolist())
+    except Exception:
+        # Let the scheduler strike a dead worker off its list.
+        time.sleep(_NOTICE_SECONDS)
+        client.gather(
+            [
+                client.submit(_leave_network, workers=[at], allow_other_workers=True, pure=False)
+                for at, threads in client.nthreads().items()
+                for _ in range(threads)
+            ]
+        )
+        raise
     return convert(estimator.booster_)
+
+
+def _leave_network() -> None:
+    """A failed fit leaves its thread connected, and every later fit there would fail too."""
+    from lightgbm.basic import _LIB  # type: ignore[attr-defined]
+
+    _LIB.LGBM_NetworkFree()
+    # Keeps this thread busy, so that the worker's other threads get the other calls.
+    time.sleep(_NOTICE_SECONDS)
 
 
 def fit_xgboost(
