@@ -5,26 +5,27 @@ learners: [lightgbm, goss, linear]
 configs:
   lightgbm:
     defaults:
-      learning_rate: 0.15
+      learning_rate: 0.2
       num_leaves: 40
       min_data_in_leaf: 40
       feature_fraction: 1.0
       bagging_fraction: 1.0
       lambda_l2: 10.0
       min_data_per_group: 100
-      patience: 10
+      patience: 20
     starts:
-      - {rank: 0, views: [encode], when: {max_features: 30}}
+      - {rank: 0, views: [encode], params: {feature_fraction_bynode: 0.5}, when: {max_features: 30}}
+      - {rank: 1, views: [encode], when: {max_features: 30}}
       - {rank: 0.5, views: [encode], params: {feature_fraction: 0.5}}
       - {rank: 1, params: {objective: l1}, views: [encode], when: {metric: mae}}
       - {rank: 2, views: [encode], params: {num_leaves: 12}}
       - {rank: 3, params: {cat_smooth: 50.0}, when: {min_categories: 1}}
       - {rank: 4, views: [encode], params: {num_leaves: 120, feature_fraction: 0.8}}
-      - {rank: 5, views: [encode], params: {extra_trees: true, learning_rate: 0.2}}
+      - {rank: 5, views: [encode], params: {extra_trees: true}}
       - {rank: 6, views: [encode], params: {feature_fraction: 0.15}, when: {min_features: 31}}
       - {rank: 7, views: [pairs], params: {feature_fraction: 0.4}, when: {min_categories: 2, max_cells: 20000000}}
   goss:
-    defaults: {learning_rate: 0.15, num_leaves: 40, patience: 10}
+    defaults: {learning_rate: 0.2, num_leaves: 40, patience: 20}
     starts: [{rank: 8}]
   linear:
     when: {max_cells: 50000000}

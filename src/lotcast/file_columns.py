@@ -17,7 +17,7 @@ def arranged(frames: Iterable[pd.DataFrame], layout: dict[str, str]) -> Iterator
     first = 1
     for frame in frames:
         if layout:
-            known = {ROW: np.arange(first, first + len(frame))} | dict(frame.items())
+            known = frame.assign(**{ROW: np.arange(first, first + len(frame))})
             frame = pd.DataFrame(
                 {name: known[_find(wanted, list(known))] for name, wanted in layout.items()}
             )

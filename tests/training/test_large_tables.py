@@ -1,3 +1,4 @@
+import itertools
 import time
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from support import InlineWorkers, fit, process_table
 
 from lotcast.batch import predict_to_file
 from lotcast.errors import UserError
+from lotcast.learners import get_learner, get_spec, lightgbm
+from lotcast.learners.base import Control
 from lotcast.recipe import load_recipe
 from lotcast.row_keys import hash_rows
 from lotcast.tables import ReadOptions, text_key
@@ -172,3 +175,14 @@ def test_keys_of_many_values_are_those_of_each():
     words = ["".join(random.choice(letters, random.integers(5))) for _ in range(5_000)]
     for values in (pd.Index(words), pd.Index(np.arange(-900, 900)), pd.Index(np.arange(2e3) / 2)):
         assert text_keys(values).tolist() == [text_key(value) for value in values.tolist()]
+
+
+@pytest.mark.parametrize("learner", ["lightgbm", "goss", "parallel_forest"])
+def test_changing_the_threads_during_a_fit_costs_no_accuracy(monkeypatch, learner):
+    data, clock = prepare(process_table(5_000)).data, itertools.cycle([0, -9, 0, 9])
+    params = get_spec(learner).defaults | {"num_leaves": 8, "learning_rate": 0.2}
+    monkeypatch.setattr(lightgbm, "_WINDOW_SECONDS", 0)
+    monkeypatch.setattr(time, "process_time", clock.__next__)
+    fits = [get_learner(learner).fit(data, params, Control(threads=n, rounds=12)) for n in (1, 2)]
+    alone, changing = (np.std(fit().predict(data.features)[:, 0] - data.target) for fit in fits)
+    assert changing == pytest.approx(alone, rel=0.25) and changing < 0.7 * data.target.std()

@@ -1,5 +1,7 @@
 """LightGBM: leaf-wise boosting."""
 
+import time
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +12,8 @@ from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
 
 if TYPE_CHECKING:
     import lightgbm
+
+_WINDOW_SECONDS = 1.0
 
 
 def _binned(
@@ -68,6 +72,20 @@ def valid_scores(booster: "lightgbm.Booster", classes: int) -> Scores:
     return np.hstack([1 - values, values]) if classes == 2 else values
 
 
+def add_rounds(booster: "lightgbm.Booster", rounds: Iterable[int], threads: int) -> None:
+    """Threads meet thousands of times a tree. On a busy machine one alone is many times faster."""
+    used, wall, cpu = threads, time.monotonic(), time.process_time()
+    for number in rounds:
+        booster.update()
+        if threads > 1 and (seconds := time.monotonic() - wall) > _WINDOW_SECONDS:
+            wanted = threads if time.process_time() - cpu > 0.9 * seconds else 1
+            if wanted != used:
+                # A reset restarts the samplers, which must not draw the same again.
+                seeds = dict.fromkeys(("feature_fraction_seed", "bagging_seed"), 1_000 + number)
+                booster.reset_parameter({"num_threads": wanted, **seeds})
+            used, wall, cpu = wanted, time.monotonic(), time.process_time()
+
+
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     from lotcast.trees.from_lightgbm import convert
 
@@ -75,6 +93,6 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     most, patience = params.pop("max_rounds", MAX_ROUNDS), params.pop("patience", 25)
     booster = start_booster(train, params, control)
 
-    for _ in control.each_round(lambda: valid_scores(booster, train.classes), most, patience):
-        booster.update()
+    rounds = control.each_round(lambda: valid_scores(booster, train.classes), most, patience)
+    add_rounds(booster, rounds, control.threads)
     return lambda: Trees(convert(booster), train.classes)

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 #: Saving, registering, the gate and shutting down.
 _CLOSING_SECONDS = 1.6
 _CLOSING_SHARE = 0.01
+#: Intervals and the monitoring reference look at every column.
+_CLOSING_SECONDS_PER_COLUMN = 4e-4
 
 
 def default_seconds(rows: int, features: int) -> float:
@@ -18,6 +20,7 @@ class Budget:
     seconds: float
     #: When the command began, on the clock of `time.monotonic`.
     started: float
+    columns: int = 0
 
     @property
     def spent(self) -> float:
@@ -29,4 +32,5 @@ class Budget:
 
     @property
     def left_for_fits(self) -> float:
-        return self.left - _CLOSING_SECONDS - _CLOSING_SHARE * self.seconds
+        closing = _CLOSING_SECONDS + _CLOSING_SECONDS_PER_COLUMN * self.columns
+        return self.left - closing - _CLOSING_SHARE * self.seconds

@@ -135,7 +135,7 @@ class FoldPlan:
         place = np.empty(len(strata))
         for stratum in np.flatnonzero(np.bincount(strata)):
             members = np.flatnonzero(strata == stratum)
-            place[members] = _evenly(len(members), stratum)
+            place[members] = _evenly(len(members), int(stratum))
         return place[unit]
 
     def _places_of_many(self, rows: Rows, hashes: Array) -> Array:

@@ -29,7 +29,7 @@ def run_lineup(
     Trials on any split but the search's own are recorded as pruned, and cannot be chosen.
     """
     state = "complete" if split is search.assignment.folds[0] else "pruned"
-    trials = {trial.start: trial for trial in search.trials if trial.start in configs}
+    trials = {str(trial.start): trial for trial in search.trials if trial.start in configs}
     seed = search.prepared.problem.recipe.seed
     running: list[tuple[Attempt, Job, Future[Outcome | None]]] = []
     for key, config in configs.items():
@@ -46,7 +46,7 @@ def run_lineup(
         trial = attempt.conclude(ending, [search.truth], search.absolute, outcome.error)
         search.add(trial, attempt.proposal.handle)
         on_trial(search, trial)
-        trials[trial.start] = trial
+        trials[str(trial.start)] = trial
     return {key: trials[key] for key in configs}
 
 

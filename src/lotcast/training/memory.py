@@ -56,7 +56,7 @@ def _narrow_numbers(frame: pd.DataFrame, preprocessor: Preprocessor) -> dict[str
 
 def backed_by(frame: pd.DataFrame, preprocessor: Preprocessor, matrix: Matrix) -> pd.DataFrame:
     """An equal frame, whose float32 columns are views of the matrix made from it."""
-    columns: dict[str, object] = dict(frame.items())
+    columns: dict[object, object] = dict(frame.items())
     for name, place in _narrow_numbers(frame, preprocessor).items():
         values = frame[name].to_numpy()
         # Preprocessing changes infinite and enormous values, and no others.

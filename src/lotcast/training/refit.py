@@ -20,6 +20,9 @@ from lotcast.training.workers import Workers
 #: A booster's best round count grows as rows to this power.
 _ROUND_GROWTH = 0.6
 _MOST_ROUND_GROWTH = 3.0
+#: From this ratio of rows on, further rounds cost more than the search set aside.
+_SAMPLED = 2
+_FEWEST_ROUNDS = 20
 #: Time that is left over buys further seeds, about one per this much weight.
 _WEIGHT_PER_SEED = 0.12
 _MOST_SEEDS = 4
@@ -30,9 +33,15 @@ def _job(choice: Choice, trial: Trial, split: Split, seed: int, haste: float) ->
     search, config, rounds = choice.search, trial.config, float(trial.rounds)
     spec = search.prepared.portfolio.specs[config.learner]
     if spec.boosted:
-        rounds *= min((len(split.train) / search.fit_rows) ** _ROUND_GROWTH, _MOST_ROUND_GROWTH)
+        ratio = len(split.train) / search.fit_rows
+        growth = min(ratio**_ROUND_GROWTH, _MOST_ROUND_GROWTH)
+        if ratio > _SAMPLED:
+            haste *= max(growth / ratio ** (spec.growth - 1), 1)
         config = hurried(config, haste)
-        rounds *= trial.config.params["learning_rate"] / config.params["learning_rate"]
+        rounds *= growth * trial.config.params["learning_rate"] / config.params["learning_rate"]
+        if haste > 1:
+            # Where longer steps cannot save enough, the fit stops early.
+            rounds = min(rounds, max(growth * trial.rounds / haste, _FEWEST_ROUNDS))
     seed += search.prepared.problem.recipe.seed
     return Job(config, split, seed, keep=True, rounds=max(round(rounds), 1) if rounds else None)
 
@@ -72,7 +81,7 @@ class Refits:
         self, choices: list[Choice], workers: Workers, budget: Budget, walk: Sequence[Split]
     ) -> None:
         needed = sum(choice.search.refit_seconds(choice.trials) for choice in choices)
-        haste = max(needed / max(budget.left_for_fits * workers.count, 1.0), 1.0)
+        haste = needed / max(budget.left_for_fits * workers.count, 1.0)
         for choice, outer in zip(choices, choices[0].search.prepared.plan.outer, strict=False):
             splits = [
                 split for split in choice.search.assignment.refits if split.test is outer.test
@@ -82,10 +91,10 @@ class Refits:
         choice = choices[-1]
         splits = [split for split in choice.search.assignment.refits if not len(split.test)]
         self.shipped = start_fits(choice, splits, workers, haste)
-        if len(splits) == 1 and haste == 1:
-            self._add_seeds(choice, splits[0], budget)
+        if len(splits) == 1 and haste <= 1:
+            self._add_seeds(choice, splits[0], budget, haste)
 
-    def _add_seeds(self, choice: Choice, split: Split, budget: Budget) -> None:
+    def _add_seeds(self, choice: Choice, split: Split, budget: Budget, haste: float) -> None:
         specs = choice.search.prepared.portfolio.specs
         wanted = [
             (weight / seed, index, seed)
@@ -97,5 +106,5 @@ class Refits:
             trial = choice.trials[index]
             seconds = choice.search.refit_seconds([trial], [split])
             latest = time.time() + budget.left_for_fits - seconds
-            job = replace(_job(choice, trial, split, seed, 1.0), latest_start=latest)
+            job = replace(_job(choice, trial, split, seed, haste), latest_start=latest)
             self.shipped.add(index, job)

@@ -26,6 +26,8 @@ _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM
 _SHORT_SPIN = {"GOMP_SPINCOUNT": "20000"}
 #: Fits allocate and free the same large arrays all the time: glibc should keep the memory.
 _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+#: Loky would take a mapped table for a leak, and restart the worker with a warning.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _MOST_WORKERS = 16
 
 _Fields = tuple[tuple[str, Any], ...]
@@ -51,7 +53,9 @@ def _fitter(files: _Fields, plain: _Fields) -> "Fitter":
     from lotcast.dataset import Dataset
     from lotcast.training.jobs import Fitter
 
-    arrays = {name: np.asarray(np.load(path, mmap_mode="r")) for name, path in files}
+    arrays: dict[str, Any] = {
+        name: np.asarray(np.load(path, mmap_mode="r")) for name, path in files
+    }
     return Fitter(Dataset(**dict(plain) | arrays))
 
 
@@ -87,7 +91,7 @@ class Workers:
             self.count,
             initializer=_start_worker,
             initargs=(os.getpid(),),
-            env=_ONE_THREAD | _SHORT_SPIN | _KEEP_MEMORY,
+            env=_ONE_THREAD | _SHORT_SPIN | _KEEP_MEMORY | _NO_RESTARTS,
         )
         self._ready = self._pool.submit(int)
 
