@@ -94,7 +94,7 @@ class Launch(ExitStack):
     @cached_property
     def budget(self) -> Budget:
         seconds = self.intake.recipe.budget or default_seconds(*self.intake.table.frame.shape)
-        return Budget(seconds, self._started)
+        return Budget(seconds, self._started, self.intake.table.frame.shape[1])
 
     @cached_property
     def progress(self) -> Progress:

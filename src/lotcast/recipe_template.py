@@ -50,6 +50,11 @@ def commented_recipe(prepared: Prepared, folder: Path) -> str:
         lines.append(_line("grades", classes, "if ordered: from worst to best", is_set=False))
     if target.positive is not None:
         lines.append(_line("positive", classes[target.positive], "for precision and recall"))
+        costs = {"escape": 20, "false_reject": 1}
+        lines.append(_line("costs", costs, "choose the cheapest threshold", is_set=False))
+    if not classes:
+        limits = {"lower": float(problem.truth.min()), "upper": float(problem.truth.max())}
+        lines.append(_line("spec", limits, "your limits, for yield and Ppk", is_set=False))
     budget = default_seconds(*problem.frame.shape)
     lines += [
         "",
