@@ -38,6 +38,7 @@ def predict_to_file(
     if measurements and (per_lot or lot):
         raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
     notes: dict[str, None] = {}
+    is_text = output.suffix.lower() not in (".parquet", ".xlsx")
 
     def frames(*also: str | None) -> Iterator[pd.DataFrame]:
         for table in _with_progress(model.batches(source, options, *also)):
@@ -65,6 +66,9 @@ def predict_to_file(
 
     def parts(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
         predicted = model.predict_frame(frame)
+        if is_text and isinstance(next(iter(model.target.classes), None), float):
+            # A number would lose the ".0" that its label has.
+            predicted["prediction"] = predicted["prediction"].astype(str)
         if not measurements:
             return predicted
         return pd.concat([predicted, model.predict_measurements(frame)], axis=1)

@@ -18,7 +18,7 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 def suggestion(wanted: str, known: Iterable[object]) -> str:
     """A sentence with the nearest match to a misspelt name, or with the choices."""
     by_lower_case = {str(name).casefold(): str(name) for name in known}
-    nearest = difflib.get_close_matches(wanted.casefold(), by_lower_case, n=1)
+    nearest = difflib.get_close_matches(wanted.casefold(), by_lower_case, n=1, cutoff=0.7)
     if nearest:
         return f"Did you mean {by_lower_case[nearest[0]]!r}?"
     return f"Choose from {listing(by_lower_case.values(), 20)}."

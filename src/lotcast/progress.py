@@ -43,7 +43,7 @@ class Progress:
         self._live.stop()
 
     def note(self, text: str) -> None:
-        self._console.print(text, soft_wrap=True)
+        self._console.print(text, soft_wrap=not self._live.is_started)
 
     def stage(self, name: str) -> None:
         self._stage = name.capitalize()

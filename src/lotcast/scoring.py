@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.acceptance import Costs
-from lotcast.arrays import Array
+from lotcast.arrays import Array, Rows
 from lotcast.card import Score
 from lotcast.costs import cost_scores
 from lotcast.ensemble import choose
@@ -17,7 +17,7 @@ from lotcast.model import Model
 from lotcast.row_keys import hash_labels
 from lotcast.tables import ReadOptions, Source
 from lotcast.target import Target
-from lotcast.uncertainty import score_interval
+from lotcast.uncertainty import TIME_STRETCHES, score_interval
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,11 @@ class Labelled:
     #: What an interval resamples: lots if the rows name them, or else rows.
     units: Array
     notes: list[str]
+
+    def take(self, rows: Rows) -> "Labelled":
+        return Labelled(
+            self.frame.iloc[rows], self.predictions.take(rows), self.units[rows], self.notes
+        )
 
 
 def predict_labelled(
@@ -96,4 +101,7 @@ def score_labelled(model: Model, labelled: Labelled) -> Score:
     metric, truth = model.card.score.metric, labelled.predictions.truth
     baseline = naive_predictions(model.target, metric, truth, truth)
     predictions, units = labelled.predictions, labelled.units
+    if "time" in model.card.split and len(np.unique(units)) == len(units):
+        # Neighbours in time err together.
+        units = np.arange(len(units)) * TIME_STRETCHES // len(units)
     return summarise(model.target, metric, predictions, baseline, units, model.costs)

@@ -11,6 +11,8 @@ from lotcast.arrays import Array
 from lotcast.errors import UserError, listing, suggestion
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, text_key, to_numbers
+from lotcast.tables.notes import WITH_UNIT
+from lotcast.tables.spelling import is_number
 
 MAX_CLASSES = 1_000
 #: Whole numbers with more distinct values than this are amounts, unless `task` says otherwise.
@@ -101,8 +103,12 @@ def _is_amount(values: pd.Series, conventions: ReadOptions) -> bool:
         return False
     if not pd.api.types.is_numeric_dtype(values):
         text = distinct.astype(str).str.strip()
-        is_code = text.str.match(r"0\d").any()
-        if is_code or not text.str.fullmatch(r"[-+−]?[\d.,' ]+([eE][-+]?\d+)?").all():
+        if len(text) > _MOST_NUMBERED_CLASSES and all(map(WITH_UNIT.fullmatch, text)):
+            raise UserError(
+                f"The target {values.name!r} holds numbers with a unit, such as {text[0]!r}. "
+                "Move the unit to the header or, if these are classes, add --task classification."
+            )
+        if text.str.match(r"0\d").any() or not all(map(is_number, text)):
             return False
     numbers = np.unique(to_numbers(distinct, conventions))
     return len(numbers) > _MOST_NUMBERED_CLASSES or bool((numbers != numbers.round()).any())

@@ -7,6 +7,8 @@ import numpy as np
 from lotcast.arrays import Array
 from lotcast.metrics import Metric, Predictions, Weighted
 
+#: Rows in time order are resampled in this many stretches.
+TIME_STRETCHES = 40
 _MOST_UNITS = 2_000
 _DRAWS = 300
 

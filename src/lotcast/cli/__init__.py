@@ -92,6 +92,8 @@ def main() -> None:
     except SystemExit as ending:
         if ending.code == _INTERRUPTED:
             fail("Interrupted. The same command resumes a training from its trials.", _INTERRUPTED)
+        if ending.code == 2 and "--json" in sys.argv:
+            fail("The command line is not valid. `--help` lists the flags.", 2)
         raise
     finally:
         sys.stdout.flush()

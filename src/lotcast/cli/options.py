@@ -40,9 +40,7 @@ Header = Annotated[
 DayFirst = Annotated[
     bool | None, Option("--day-first/--month-first", help="How to read 01/02/2027.")
 ]
-Missing = Annotated[
-    list[str] | None, Option(metavar="VALUE", help="A value that means missing. Repeatable.")
-]
+Missing = Annotated[list[str] | None, Option(metavar="LIST", help="Values that mean missing.")]
 Query = Annotated[str | None, Option(metavar="SQL", help="The query, if DATA is a database URL.")]
 
 
@@ -64,6 +62,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**arguments: Any) -> None:
         flags = {key: arguments.pop(key) for key in _READING}
+        flags["missing"] = [part for text in flags["missing"] or [] for part in text.split(",")]
         command(**arguments, reading={k: v for k, v in flags.items() if v not in (None, [])})
 
     own = inspect.signature(command).parameters

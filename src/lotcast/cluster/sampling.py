@@ -10,6 +10,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from lotcast.arrays import Array, Rows
+from lotcast.column_names import lot_naming
 from lotcast.errors import UserError, listing
 from lotcast.learners import learner_name
 from lotcast.learners.spec import LearnerSpec, Start
@@ -20,7 +21,7 @@ from lotcast.tables.parts import Request
 from lotcast.tables.sources import read_parts
 from lotcast.training.intake import Intake
 from lotcast.training.portfolio import spec_for
-from lotcast.training.roles import assign_roles, lot_naming
+from lotcast.training.roles import assign_roles
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from lotcast.arrays import Array, Matrix
+from lotcast.column_names import lot_naming
 from lotcast.ensemble import choose
 from lotcast.errors import UserError, suggestion
 from lotcast.intervals import COVERAGE, Noise
@@ -52,10 +53,13 @@ class LotTally:
         """Returns each row's position in the table. Pass `scores` if they are at hand."""
         model = self._model
         self._lot = find_lot_column(model, self._lot, frame)
+        others = [str(name) for name in frame.columns if name not in model.preprocessor.kinds]
+        if self._lot is None and len(named := [c for c in others if lot_naming(c) == 2]) == 1:
+            self._lot = named[0]
         if self._lot is None:
             usual = model.lot_rates.lot or model.roles.lot
             why = f"The rows lack the lot column {usual!r}" if usual else "Training had no lots"
-            others = [c for c in frame.columns if c not in model.preprocessor.kinds]
+            others = [name for name in others if name != model.target.name]
             raise UserError(
                 f"{why}, so name the column of lots with --lot. "
                 f"{suggestion(usual or 'lot', others or frame.columns)}"

@@ -46,7 +46,32 @@ def check_predictions(problem: Problem, evaluation: Evaluation) -> Checks:
     overall = check("All held-out rows", slice(None))
     missed = missed_floor(problem.recipe.floors, problem.target, predictions)
     beats = beats_baseline(held_out, problem.metric.name)
-    return Checks(beats, missed, classes.tolist(), confusion, pairs, shown, overall, count, error)
+    return Checks(
+        beats,
+        missed,
+        classes.tolist(),
+        confusion,
+        pairs,
+        shown,
+        overall,
+        count,
+        error,
+        _best_rates(predictions),
+    )
+
+
+def _best_rates(predictions: Predictions) -> list[list[float]]:
+    from scipy.special import betaincinv
+
+    if predictions.scores.shape[1] == 1:
+        return []
+    rates = []
+    for position, chances in enumerate(predictions.scores.T):
+        is_class = predictions.truth == position
+        likeliest = np.argsort(-chances)[: int(np.clip(is_class.sum() // 4, 5, _ROWS_PER_BIN))]
+        hits = int(is_class[likeliest].sum())
+        rates.append(betaincinv(hits + 0.5, len(likeliest) - hits + 0.5, [0.05, 0.95]).tolist())
+    return rates
 
 
 def _calibration(predictions: Predictions) -> Array:

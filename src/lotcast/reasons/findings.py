@@ -71,6 +71,8 @@ class Checks:
     lot_count: int
     #: The mean distance between a lot's predicted and actual rates or mean.
     lot_error: float
+    #: Per class, the 90% range of its rate among the held-out rows likeliest to be of it.
+    best_rates: list[list[float]]
 
 
 @stored("findings")

@@ -190,7 +190,7 @@ def _notes(space: Space, request: Request) -> list[str]:
         )
     clear = {name for driver in model.findings.drivers if driver.clear for name in driver.columns}
     if not any(dial.name in clear for dial in space.dials):
-        notes.append("None of the varied columns has a clear effect, so expect little of a change.")
+        notes.append("None of the varied columns has a clear effect, so a gain may not be real.")
     if not model.findings.checks.beats_baseline:
         notes.append("The model does not clearly beat the naive baseline, so do not rely on it.")
     if model.card.leaks:

@@ -55,7 +55,10 @@ class Goal:
         """The mean result of the rows, and its 90% interval."""
         model, scores = self.model, self.model.ensemble.predict(rows)
         if model.noise is None:
-            return self._rate(rows, scores, Outcomes.of_classes(scores), self.grade)
+            rate, lower, upper = self._rate(rows, scores, Outcomes.of_classes(scores), self.grade)
+            # A search finds where the model is surest, rightly or not. Held-out rows set a limit.
+            least, most = model.findings.checks.best_rates[self.grade]
+            return min(rate, most), min(lower, least), upper
         predicted = scores[:, 0]
         if self.kind == "in spec":
             scale = model.noise.scale.of(rows, predicted)

@@ -50,7 +50,7 @@ def _read_table(
     first, separator, line = announced_separator(first.lstrip("\ufeff"))
     head = first[: first.find("\n", _HEAD_CHARACTERS) + 1 or None]
     separator = request.options.separator or separator or find_separator(head, source)
-    if separator in SEPARATORS:
+    if separator in SEPARATORS and separator != ",":
         request.note(f"Cells are separated by {SEPARATORS[separator]}.")
     rows = list(islice(split_rows(head, separator, source), HEAD_ROWS))
     layout = find_layout([row for _, row in rows], request, source)

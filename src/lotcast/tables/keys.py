@@ -14,9 +14,10 @@ def text_key(value: object) -> str | None:
         if type(value).__name__ in _MISSING_TYPES or str(value) in ("nan", "NaT"):
             return None
         value = int(value) if isinstance(value, float) and value.is_integer() else value
-    key = " ".join(str(value).split()).casefold()
+    key = str(value)
     if not key.isascii():
-        key = unicodedata.normalize("NFC", key)
+        key = unicodedata.normalize("NFKC", key)
+    key = " ".join(key.split()).casefold()
     if key.endswith("0") and _WHOLE_WITH_POINT.fullmatch(key):
         return key.partition(".")[0]
     return key or None

@@ -10,7 +10,7 @@ from lotcast.tables.tally import Tally
 
 _MOST_COLUMNS = 5
 _DAMAGED = re.compile(r"\d{1,3}(\.\d{3}){2,}")
-_WITH_UNIT = re.compile(r"-?\d+[.,]\d+ ?[^\d.,:]{1,8}")
+WITH_UNIT = re.compile(r"-?\d+[.,]\d+ ?[^\d.,:]{1,8}")
 
 
 def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: int) -> list[str]:
@@ -35,7 +35,7 @@ def text_note(name: str, cells: Cells) -> str | None:
     sample = as_text(spread(cells, 20)).drop_null().to_pylist()
     doubts = {
         _DAMAGED: "is a code, or a number that a spreadsheet has damaged",
-        _WITH_UNIT: "has a unit. To use the numbers, move the unit to the header",
+        WITH_UNIT: "has a unit. To use the numbers, move the unit to the header",
     }
     for pattern, doubt in doubts.items():
         if 2 * len(found := list(filter(pattern.fullmatch, sample))) > len(sample):

@@ -30,6 +30,11 @@ class ReadOptions(pydantic.BaseModel):
         default=None, description="A SQL query. The data is then a SQLAlchemy database URL."
     )
 
+    @pydantic.field_validator("missing", mode="before")
+    @classmethod
+    def _as_list(cls, missing: object) -> object:
+        return str(missing).split(",") if isinstance(missing, str | int | float) else missing
+
     @pydantic.field_validator("separator")
     @classmethod
     def _one_character(cls, separator: str | None) -> str | None:

@@ -115,6 +115,8 @@ def _write_text(tables: Iterable[pa.Table], sink: pa.NativeFile, separator: str)
             pc.any(pc.match_substring_regex(t, '[",;\t\r\n]')).as_py() for t in texts.values()
         )
         texts |= {at: as_text(cells) for at, cells in enumerate(columns) if cells.type == TIME}
+        flags = {at: cells for at, cells in enumerate(columns) if cells.type == pa.bool_()}
+        texts |= {at: pc.if_else(cells, "True", "False") for at, cells in flags.items()}
         table = pa.table({str(at): texts.get(at, cells) for at, cells in enumerate(columns)})
         style = "needed" if quoted else "none"
         options = pyarrow.csv.WriteOptions(

@@ -10,6 +10,7 @@ import pandas as pd
 from lotcast.arrays import Array, Rows
 from lotcast.errors import UserError
 from lotcast.training.problem import Problem
+from lotcast.uncertainty import TIME_STRETCHES
 
 #: With fewer held-out rows, lots or rare outcomes than these, further outer folds are scored.
 _ENOUGH_HELD_OUT_ROWS = 500
@@ -17,7 +18,6 @@ _ENOUGH_HELD_OUT_LOTS = 30
 _ENOUGH_RARE_OUTCOMES = 30
 _MOST_VALIDATION_ROWS = 100_000
 _OUTER_FOLDS = 5
-_TIME_STRETCHES = 40
 _GOLDEN = 0.6180339887
 #: No table with fewer rows is treated as a large one.
 LARGE_ROWS = 50_000
@@ -157,7 +157,7 @@ class FoldPlan:
             rank = np.argsort(np.argsort(self.order[rows], kind="stable"))
             if self.groups is not None:
                 rank = pd.Series(rank).groupby(self.groups[rows]).transform("max").to_numpy()
-            return np.asarray(rank * _TIME_STRETCHES // len(rows))
+            return np.asarray(rank * TIME_STRETCHES // len(rows))
         return rows if self.groups is None else self.groups[rows]
 
 

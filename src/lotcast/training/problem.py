@@ -18,6 +18,7 @@ from lotcast.roles import Roles
 from lotcast.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.tables import ReadOptions, Table, to_dates
 from lotcast.target import Target, infer_target
+from lotcast.training.doubts import doubts
 from lotcast.training.hidden_groups import hidden_groups
 from lotcast.training.roles import assign_roles
 
@@ -75,6 +76,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         raise _too_few(len(frame), "labelled rows")
 
     roles, role_notes = assign_roles(frame, target.name, recipe)
+    notes += doubts(frame, truth, target, roles, recipe)
     times = None if roles.time is None else read_times(frame[roles.time], conventions)
     if recipe.window is not None:
         recent = _within_window(recipe.window, times, frame, roles)

@@ -8,27 +8,18 @@ import pandas as pd
 from pandas.api import types
 
 from lotcast.column_lists import find_column, select_columns
+from lotcast.column_names import lot_naming, name_words
 from lotcast.errors import UserError, listing
 from lotcast.recipe import Recipe
 from lotcast.roles import Roles
 
-_NUMBERING = r"(id|no|nr|num|number|nummer|code|key|name|#|号|编号|番号)"
-_LOT_WORD = r"(lot|batch|charge|los|heat|coil|wafer|melt|lote|lotto|批次?|ロット|炉次?)"
-_LOT_NAME = re.compile(rf"({_LOT_WORD}|group|run|order|job) ?{_NUMBERING}?")
-_LOT_NAME_WITH_PREFIX = re.compile(
-    rf".*(\b(lot|batch)|批次?|ロット|\b{_LOT_WORD}(?= \w)) ?{_NUMBERING}?"
-)
 _ID_NAME = re.compile(
     r"(.*(\b|[^a-z]))?(id|uuid|serial|sn|index|编号|序号)( (no|nr|number))?|unnamed.*"
 )
 _TIME_NAME = re.compile(r".*(\b(year|date|timestamp|datetime|datum|jahr)|日期|日付)")
 _FEWEST_LOTS = 5
 _FEWEST_TIMES = 4
-
-
-def _words(name: str) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
-    return re.sub(r"[\s_.:\-]+", " ", spaced).strip().casefold()
+_COUNTER_ROWS = 200
 
 
 def _is_whole(values: pd.Series) -> bool:
@@ -56,7 +47,7 @@ def _is_constant(values: pd.Series) -> bool:
 
 
 def _is_id(name: str, values: pd.Series) -> bool:
-    is_text, is_named = types.is_string_dtype(values), _ID_NAME.fullmatch(_words(name))
+    is_text, is_named = types.is_string_dtype(values), _ID_NAME.fullmatch(name_words(name))
     if not (is_text or _is_whole(values)):
         return False
     sample = values.iloc[:: len(values) // 50_000 + 1]
@@ -65,14 +56,17 @@ def _is_id(name: str, values: pd.Series) -> bool:
     if is_text or is_named:
         return True
     # A counter: a measurement would not hit nearly every number in its range exactly once.
-    return bool(values.is_unique and values.max() - values.min() < 2 * len(values))
+    is_beyond_chance = len(values) >= _COUNTER_ROWS or values.is_monotonic_increasing
+    return bool(
+        is_beyond_chance and values.max() - values.min() < 2 * len(values) and values.is_unique
+    )
 
 
 def _evident_time(frame: pd.DataFrame, candidates: list[str]) -> str | None:
     def is_time(name: str) -> bool:
         values = frame[name]
         if not types.is_datetime64_any_dtype(values):
-            is_named = _TIME_NAME.fullmatch(_words(name)) and types.is_numeric_dtype(values)
+            is_named = _TIME_NAME.fullmatch(name_words(name)) and types.is_numeric_dtype(values)
             if not (is_named and values.is_monotonic_increasing):
                 return False
         return bool(values.notna().mean() > 0.9 and values.nunique() >= _FEWEST_TIMES)
@@ -81,16 +75,10 @@ def _evident_time(frame: pd.DataFrame, candidates: list[str]) -> str | None:
     return max(times, key=lambda name: frame[name].is_monotonic_increasing, default=None)
 
 
-def lot_naming(name: str) -> int:
-    """How clearly a column's name says that it holds lots, from 0 to 2."""
-    words = _words(name)
-    return 2 if _LOT_NAME.fullmatch(words) else bool(_LOT_NAME_WITH_PREFIX.fullmatch(words))
-
-
 def _evident_lot(frame: pd.DataFrame, candidates: list[str]) -> str | None:
     ranked = []
     for name in candidates:
-        values, words = frame[name], _words(name)
+        values, words = frame[name], name_words(name)
         is_text = types.is_string_dtype(values)
         naming = lot_naming(name)
         if not (is_text or ((naming or _ID_NAME.fullmatch(words)) and _is_whole(values))):
@@ -160,7 +148,9 @@ def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Role
             notes.append(f"Left out as {what}: {listing(names)}.")
     if id_column is None:
         ids = [name for name, why in left_out.items() if why == "id"]
-        id_column = max(ids, key=lambda name: bool(_ID_NAME.fullmatch(_words(name))), default=None)
+        id_column = max(
+            ids, key=lambda name: bool(_ID_NAME.fullmatch(name_words(name))), default=None
+        )
 
     usable = {*kept, *claims.free()} - set(left_out)
     if not usable:

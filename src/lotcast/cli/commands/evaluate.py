@@ -20,10 +20,16 @@ def evaluate(
     from lotcast.costs import describe_decision
     from lotcast.loading import load
     from lotcast.lots.scoring import score_intervals, score_lots
+    from lotcast.monitoring.batch import old_rows
     from lotcast.scoring import predict_labelled, score_labelled
+    from lotcast.tracking.monitor_log import training_footprint
 
     loaded = load(model)
     labelled = predict_labelled(loaded, data, read_options(reading), labels, lot)
+    is_old = old_rows(loaded, training_footprint(loaded), labelled.frame, loaded.conventions)
+    if is_old.any() and not is_old.all():
+        note(f"Left out {is_old.sum():,} rows that training had, which would flatter the score.")
+        labelled = labelled.take((~is_old).nonzero()[0])
     score = score_labelled(loaded, labelled)
     checks = score_intervals(loaded, labelled) | score_lots(loaded, labelled, lot)
     note(*labelled.notes)
@@ -34,9 +40,19 @@ def evaluate(
         "score_interval": score.interval,
         "baseline_score": score.baseline,
         "scores": score.others,
+        "in_sample": bool(is_old.all()),
+        "held_out_score": loaded.card.score.value,
         **checks,
     }
     line = score_line(score.metric, score.value, score.interval, score.baseline)
     table = columns(("metric", "score"), (score.others | checks).items())
     decision = describe_decision(loaded, score.others)
-    finish(as_json, result, table, "", f"On {score.rows:,} rows: {line}.", *decision)
+    lines = [f"On {score.rows:,} rows: {line}.", *decision]
+    if is_old.all():
+        lines.append(
+            "The model learnt from these very rows, so this says nothing about new ones. "
+            f"Its held-out {score.metric} is {loaded.card.score.value:.5g}."
+        )
+        if as_json:
+            note(lines[-1])
+    finish(as_json, result, table, "", *lines)
