@@ -1,10 +1,13 @@
 import os
+import signal
 import uuid
 
 import pytest
 
 for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "LOTCAST_DEBUG"):
     os.environ.pop(variable, None)
+# A background job ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -8,7 +8,9 @@ import pytest
 from support import fit, process_table
 
 import lotcast
+from lotcast.batch import predict_to_file
 from lotcast.errors import UserError
+from lotcast.tables import ReadOptions
 
 EVERY_LEARNER = {"learners": [], "max_trials": 10, "holdout": 0.2}
 
@@ -112,6 +114,13 @@ def test_labels_come_back_as_written(labels):
     assert (predicted.prediction == frame.y).mean() > 0.8
     assert {f"p_{label}" for label in labels} < set(predicted.columns)
     assert set(model.predict_proba(frame).columns) == set(labels)
+
+
+@pytest.mark.parametrize("labels", [[False, True], [0.0, 1.0], ["01", "1"]])
+def test_a_written_file_spells_labels_as_training_did(labels, tmp_path):
+    frame = process_table(200).assign(y=lambda rows: np.array(labels)[(rows.y > 1).astype(int)])
+    predict_to_file(fit(frame, holdout=0.2).model, frame, tmp_path / "out.csv", ReadOptions())
+    assert set(pd.read_csv(tmp_path / "out.csv", dtype=str).prediction) == set(map(str, labels))
 
 
 def test_a_class_with_one_row_and_rows_without_labels_just_work():

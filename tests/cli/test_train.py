@@ -29,8 +29,8 @@ def trained(tmp_path_factory):
 
 def test_the_result_holds_an_honest_score_and_a_champion(trained):
     result = trained.result
-    expected = {"name": "parts", "version": 1, "rows": 500, "task": "classification"}
-    assert result.items() >= (expected | {"promoted": True, "resumed_trials": 0}).items()
+    keys = ("name", "version", "rows", "task", "promoted", "resumed_trials")
+    assert [result[key] for key in keys] == ["parts", 1, 500, "classification", True, 0]
     lower, upper = result["score_interval"]
     assert lower < result["score"] < upper < result["baseline_score"]
 
@@ -86,6 +86,13 @@ def test_predict_agrees_with_python_and_with_mlflow_in_a_fresh_process(trained, 
 def test_evaluate_and_runs(trained):
     scored = lotcast_json("evaluate", "parts@champion", trained.folder / "new.csv")
     assert scored["rows"] == 200 and scored["score"] < 0.7 * scored["baseline_score"]
+    assert not scored["in_sample"]
+    assert lotcast_json("evaluate", "parts", trained.folder / "parts.csv")["in_sample"]
+    both = pd.concat(
+        pd.read_csv(trained.folder / name, dtype=str) for name in ("parts.csv", "new.csv")
+    )
+    both.to_csv(trained.folder / "both.csv", index=False)
+    assert lotcast_json("evaluate", "parts", trained.folder / "both.csv")["rows"] == 200
     (version,) = lotcast_json("runs", "parts")["versions"]
     assert (version["aliases"], version["score"]) == (["champion"], trained.result["score"])
 
@@ -103,7 +110,7 @@ def test_an_unknown_model_is_explained(trained, reference, message):
     ("content", "flags", "message"),
     [
         (None, [], "parts.csv"),
-        ("", [], "empty"),
+        ("", [], "no rows of data"),
         ("x,y\n" + "1,a\n2,b\n" * 4, [], "8 rows, too few"),
         ("x,y\n" + "1,a\n2,A\n" * 30, [], "only one class"),
         ("x,yield\n" + "1,a\n2,b\n" * 30, ["--target", "yeild"], "Did you mean 'yield'"),
@@ -118,6 +125,10 @@ def test_bad_input_exits_2_before_anything_starts(new_home, tmp_path, content, f
     done = run_lotcast("train", "parts.csv", "--target", "y", *flags, status=2, cwd=tmp_path)
     assert message in done.stderr
     assert not new_home.exists()
+
+
+def test_a_wrong_command_line_still_answers_in_json():
+    assert "error" in lotcast_json("predict", "parts", status=2)
 
 
 def test_help_loads_no_data_library():

@@ -47,7 +47,7 @@ def test_a_search_resumes_without_repeating_trials(tmp_path):
 def test_no_time_at_all_still_gives_one_model_and_says_so(tmp_path):
     search = tune(tmp_path, budget=0.01)
     assert len(search.complete) == 1
-    assert "too small for start-up" in search.notes[0]
+    assert "too small for start-up" in search.notes[-1]
 
 
 def test_one_failing_learner_does_not_fail_the_run(tmp_path, monkeypatch):
