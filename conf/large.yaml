@@ -18,7 +18,7 @@ configs:
       - {rank: 1, views: [encode], when: {max_features: 30}}
       - {rank: 0.5, views: [encode], params: {feature_fraction: 0.5}}
       - {rank: 1, params: {objective: l1}, views: [encode], when: {metric: mae}}
-      - {rank: 2, views: [encode], params: {num_leaves: 12}}
+      - {rank: 2, views: [encode], params: {num_leaves: 12, feature_fraction_bynode: 0.5}}
       - {rank: 3, params: {cat_smooth: 50.0}, when: {min_categories: 1}}
       - {rank: 4, views: [encode], params: {num_leaves: 120, feature_fraction: 0.8}}
       - {rank: 5, views: [encode], params: {extra_trees: true}}

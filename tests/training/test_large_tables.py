@@ -11,6 +11,7 @@ from lotcast.batch import predict_to_file
 from lotcast.errors import UserError
 from lotcast.learners import get_learner, get_spec, lightgbm
 from lotcast.learners.base import Control
+from lotcast.losses import row_losses
 from lotcast.recipe import load_recipe
 from lotcast.row_keys import hash_rows
 from lotcast.tables import ReadOptions, text_key
@@ -186,3 +187,15 @@ def test_changing_the_threads_during_a_fit_costs_no_accuracy(monkeypatch, learne
     fits = [get_learner(learner).fit(data, params, Control(threads=n, rounds=12)) for n in (1, 2)]
     alone, changing = (np.std(fit().predict(data.features)[:, 0] - data.target) for fit in fits)
     assert changing == pytest.approx(alone, rel=0.25) and changing < 0.7 * data.target.std()
+
+
+@pytest.mark.parametrize("classes", [0, 2, 3])
+def test_boosting_in_parts_does_as_well_as_on_the_whole(classes):
+    data = prepare(process_table(12_000, classes=classes).sort_values("y")).data
+    unseen = prepare(process_table(12_000, classes=classes)).data.take(np.arange(2_000))
+    params = {"num_leaves": 8, "learning_rate": 0.2}
+    whole = lightgbm.fit(data, params, Control(rounds=40))()
+    parts = lightgbm.fit(data, params | {"part_rows": 3_000}, Control(rounds=80))
+    losses = [row_losses(unseen.target, m.predict(unseen.features)).mean() for m in (whole, parts)]
+    assert losses[1] < 1.05 * losses[0]
+    assert len(parts.forest.tree_outputs) == 80 * data.outputs

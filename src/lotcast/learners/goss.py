@@ -4,8 +4,8 @@ from typing import Any
 
 from lotcast.dataset import Dataset
 from lotcast.learners import lightgbm
-from lotcast.learners.base import Control, Deferred
+from lotcast.learners.base import Control, Deferred, Trees
 
 
-def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred | Trees:
     return lightgbm.fit(train, {"data_sample_strategy": "goss", **params}, control)

@@ -40,8 +40,10 @@ def _binned(
     return binned
 
 
-def start_booster(train: Dataset, params: dict[str, Any], control: Control) -> "lightgbm.Booster":
-    """A booster without trees yet. Each `update()` adds a round."""
+def start_booster(
+    train: Dataset, params: dict[str, Any], control: Control, margins: Array | None = None
+) -> "lightgbm.Booster":
+    """A booster without trees yet. Each `update()` adds a round, on top of `margins` if given."""
     import lightgbm
 
     objective = {0: "regression", 2: "binary"}.get(train.classes, "multiclass")
@@ -52,6 +54,8 @@ def start_booster(train: Dataset, params: dict[str, Any], control: Control) -> "
     settings |= {"force_col_wise" if train.width > 100 else "force_row_wise": True}
     settings |= {"bagging_freq": 1, **params}
     binned = _binned(train, settings["max_bin"], control.threads)
+    if margins is not None:
+        binned.set_init_score(margins if train.outputs > 1 else margins[:, 0])
     booster = lightgbm.Booster(settings, binned)
     if control.valid is not None:
         valid = _binned(control.valid, settings["max_bin"], control.threads, binned)
@@ -86,11 +90,15 @@ def add_rounds(booster: "lightgbm.Booster", rounds: Iterable[int], threads: int)
             used, wall, cpu = wanted, time.monotonic(), time.process_time()
 
 
-def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred | Trees:
     from lotcast.trees.from_lightgbm import convert
 
     params = dict(params)
     most, patience = params.pop("max_rounds", MAX_ROUNDS), params.pop("patience", 25)
+    if (part_rows := params.pop("part_rows", None)) and control.rounds:
+        from lotcast.learners._in_parts import fit_in_parts
+
+        return fit_in_parts(train, params, control, part_rows)
     booster = start_booster(train, params, control)
 
     rounds = control.each_round(lambda: valid_scores(booster, train.classes), most, patience)

@@ -13,7 +13,7 @@ from lotcast.training.lineup import OnTrial, failure_notes, run_lineup
 from lotcast.training.planning import affordable_rows, plan_one_split
 from lotcast.training.portfolio import Candidate, Portfolio
 from lotcast.training.search import Search
-from lotcast.training.sizing import grown
+from lotcast.training.sizing import PART_ROWS, grown
 from lotcast.training.trials import Journal
 from lotcast.training.workers import Workers
 
@@ -42,7 +42,7 @@ def _for_large_tables(prepared: Prepared) -> Prepared:
 
 
 class Halving:
-    """Each trial gets the time per row that the final fit will have, so speed counts as it will."""
+    """A trial's time is in proportion to the final fit's, so that speed counts as it will there."""
 
     def __init__(
         self,
@@ -79,6 +79,13 @@ class Halving:
                 f"Every learner failed. {' '.join(t.error or '' for t in search.trials[:3])} "
                 "Check the recipe's `configs`, or choose other --learners."
             )
+        if search.prepared.problem.recipe.ensemble == "auto":
+            # One fit with all the time beats two with half of it.
+            best = min(search.complete, key=lambda trial: trial.loss or 0)
+            search.trials = [
+                replace(t, state="pruned") if t.state == "complete" and t is not best else t
+                for t in search.trials
+            ]
         search.notes += failure_notes(search)
         if not whole:
             search.notes.append(
@@ -97,7 +104,7 @@ class Halving:
         growth = rows / _USUAL_ROWS if prepared.portfolio.tunes else 1
         configs = {f"{c.key}@{rows}": grown(c.config, growth) for c in candidates}
         seconds = whole * min(
-            _FINAL_SHARE * rows / len(prepared.data),
+            _FINAL_SHARE * rows / min(len(prepared.data), 2 * PART_ROWS),
             _RUNG_SHARE / max(len(candidates), self._workers.count),
         )
         trials = run_lineup(search, configs, split, seconds, self._workers, self._on_trial)

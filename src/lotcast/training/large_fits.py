@@ -1,9 +1,11 @@
 """The last fits on a large table: one at a time, on all cores, sized to the time left."""
 
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from lotcast.learners._in_parts import STEP_SHARE
 from lotcast.learners.base import Trees
 from lotcast.member import Member
 from lotcast.training.budget import Budget
@@ -11,13 +13,13 @@ from lotcast.training.folds import Split, thinned
 from lotcast.training.jobs import EVERY_ROW, Job
 from lotcast.training.pending import PendingEnsemble
 from lotcast.training.selection import Choice
-from lotcast.training.sizing import Sizing
+from lotcast.training.sizing import PART_ROWS, Sizing
 from lotcast.training.workers import Workers
 
 #: Of the time for these fits, what the ones for the score get at least.
 _SCORING_SHARE = 0.14
 #: More rows than these would hardly move the score.
-_MOST_SCORING_ROWS = 2_000_000
+_MOST_SCORING_ROWS = 2 * PART_ROWS
 #: For drivers, intervals and the gate, which follow these fits instead of running beside them.
 _CLOSING_SHARE, _CLOSING_SECONDS_PER_CELL = 0.03, 1e-8
 
@@ -97,6 +99,7 @@ class LargeFits:
             config, rounds = sizing.fit_for(rows, self._haste)
             job = Job(config, split, self._prepared.problem.recipe.seed, True, rounds)
             if rounds and (most := self._most_rounds[index]):
+                most = math.ceil(most * STEP_SHARE) if sizing.is_in_parts(self._rows) else most
                 job = replace(job, rounds=min(rounds, most))
             own = (ends - time.monotonic()) * shares[index] / sum(shares[index:])
             pending.add(index, replace(job, seconds=own, threads=self._workers.count))

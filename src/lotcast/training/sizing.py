@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from lotcast.learners._in_parts import STEP_SHARE
 from lotcast.member import Config
 from lotcast.training.proposals import hurried
 from lotcast.training.search import Search
@@ -17,6 +18,15 @@ _FEWEST_ROUNDS = 50
 #: Larger trees, and rows that no longer fit in the processor's cache, cost this much more.
 _TIME_GROWTH = 1.08
 _THREAD_EFFICIENCY = 0.9
+#: LightGBM goes through a table in parts of this many rows, if it has more than two of them.
+PART_ROWS = 1_000_000
+#: Each further tree is also one more to score, for every later part and every prediction.
+_MOST_ROUNDS_IN_PARTS = 1_600
+#: With this many rows, coarse bins in a feature's tails are a large part of the error.
+_BINS_IN_PARTS = 1_023
+_LEARNERS_IN_PARTS = ("lightgbm", "goss")
+#: Core seconds per cell to gather and bin a part, and per row for each earlier tree.
+_BINNING_SECONDS, _TREE_SECONDS = 8e-8, 2e-9
 
 
 def grown(config: Config, ratio: float) -> Config:
@@ -44,20 +54,31 @@ class Sizing:
         prepared = self.search.prepared
         return prepared.portfolio.tunes and not prepared.problem.recipe.final
 
+    def is_in_parts(self, rows: int) -> bool:
+        is_able = self.trial.config.learner in _LEARNERS_IN_PARTS
+        return is_able and self._is_free and rows > 2 * PART_ROWS
+
     def rounds(self, rows: int) -> float:
         trial, ratio = self.trial, rows / self.search.fit_rows
         if not self._is_boosted:
             return trial.rounds
         is_unfinished = ratio > 1 and trial.rounds == trial.curve[-1][0]
         rounds = trial.rounds * ratio**_ROUND_GROWTH * (_UNFINISHED if is_unfinished else 1)
+        if self.is_in_parts(rows):
+            rounds = min(rounds, _MOST_ROUNDS_IN_PARTS * STEP_SHARE) / STEP_SHARE
         return float(min(rounds, trial.config.params.get("max_rounds", rounds)))
 
     def seconds(self, rows: int, rounds: float | None = None) -> float:
         """Wall time on all cores, by default for as many rounds as these rows are worth."""
         trial, ratio = self.trial, rows / self.search.fit_rows
-        seconds = trial.fit_seconds * ratio**_TIME_GROWTH
+        rounds, data = rounds or self.rounds(rows), self.search.prepared.data
+        at_once = PART_ROWS if self.is_in_parts(rows) else rows
+        seconds = trial.fit_seconds * (at_once / self.search.fit_rows) ** _TIME_GROWTH
         if trial.rounds:
-            seconds *= (rounds or self.rounds(rows)) / trial.rounds
+            seconds *= rounds / trial.rounds
+        if self.is_in_parts(rows):
+            scoring = _TREE_SECONDS * rounds * data.outputs
+            seconds += rows * (_BINNING_SECONDS * data.width + scoring)
         # Boosters and LightGBM's forest use threads. Other learners do not.
         if self._is_boosted or "num_leaves" in trial.config.params:
             seconds /= max(_THREAD_EFFICIENCY * self.cores, 1)
@@ -76,9 +97,15 @@ class Sizing:
     def fit_for(self, rows: int, haste: float) -> tuple[Config, int | None]:
         """The configuration and its rounds."""
         config, rounds = self.trial.config, self.rounds(rows)
-        if self._is_free:
+        if self._is_free and not self.is_in_parts(len(self.search.prepared.data)):
             config = grown(config, rows / self.search.fit_rows)
-            if self._is_boosted:
-                config = hurried(config, haste)
-                rounds *= self.trial.config.params["learning_rate"] / config.params["learning_rate"]
+        if self._is_free and self._is_boosted:
+            config = hurried(config, haste)
+            saved = config.params["learning_rate"] / self.trial.config.params["learning_rate"]
+            rounds /= saved
+        if self.is_in_parts(rows):
+            # Every part must get its turn before the time is up.
+            rounds = max(min(rounds, self.rounds(rows) / haste), _FEWEST_ROUNDS)
+            in_parts = {"part_rows": PART_ROWS, "max_bin": _BINS_IN_PARTS}
+            config = replace(config, params=in_parts | config.params)
         return config, max(round(rounds), 1) if rounds else None

@@ -1,0 +1,77 @@
+"""Boost through a table part by part, each part correcting the trees of those before it.
+
+A part stays in the processor's cache, so its rounds cost far less per row than the whole table's.
+The steps shrink from visit to visit, which averages the parts' noise away.
+"""
+
+import math
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from lotcast.arrays import Array, Rows
+from lotcast.dataset import Dataset
+from lotcast.learners.base import Control, Trees
+from lotcast.learners.lightgbm import add_rounds, start_booster
+from lotcast.trees import Forest
+from lotcast.trees.from_lightgbm import convert
+
+#: Few rounds per visit, so that no part's noise is learnt far.
+_PASSES = 4
+#: The last visit's learning rate, as a share of the first's.
+_LAST_RATE = 0.03
+#: The step of all rounds together is at least this share of as many rounds at the full rate.
+STEP_SHARE = 0.4
+
+
+def _summed(forests: list[Forest]) -> Forest:
+    mean, count = Forest.average(forests), len(forests)
+    return replace(mean, tree_weights=count * mean.tree_weights, bias=count * mean.bias)
+
+
+@dataclass
+class _Part:
+    rows: Rows
+    #: Its bins, and the sum of the first `known` forests for its rows.
+    memo: dict[Any, Any] = field(default_factory=dict)
+    margins: Array | None = None
+    known: int = 0
+
+    def visit(self, train: Dataset, forests: list[Forest], threads: int) -> Dataset:
+        part = train.take(self.rows)
+        if forests:
+            blocks = np.array_split(part.features, threads)
+            with ThreadPoolExecutor(threads) as pool:
+                new = np.concatenate(list(pool.map(_summed(forests[self.known :]).predict, blocks)))
+            self.margins = new if self.margins is None else self.margins + new
+            self.known = len(forests)
+        part.memo.update(self.memo)
+        self.memo = part.memo
+        return part
+
+
+def fit_in_parts(train: Dataset, params: dict[str, Any], control: Control, rows: int) -> Trees:
+    """The steps shrink with the rounds done or the time used, whichever is further along."""
+    assert control.rounds is not None
+    count, started = math.ceil(len(train) / rows), time.monotonic()
+    # At random, since a table may be sorted or repeat with a period.
+    part_of = np.random.default_rng(control.seed).integers(count, size=len(train), dtype=np.uint16)
+    parts = [_Part(np.flatnonzero(part_of == number)) for number in range(count)]
+    visits = min(_PASSES * count, control.rounds)
+    forests: list[Forest] = []
+    for visit, rounds in enumerate(np.array_split(range(control.rounds), visits)):
+        if forests and control.out_of_time:
+            break
+        used = (time.monotonic() - started) / max(control.deadline - started, 1e-3)
+        progress = min(max(visit / visits, used), 1)
+        rate = params["learning_rate"] * (1 - (1 - _LAST_RATE) * progress)
+        part = parts[visit % count]
+        own = Control(control.seed + visit, control.threads, control.deadline, len(rounds))
+        seen = part.visit(train, forests, control.threads)
+        booster = start_booster(seen, params | {"learning_rate": rate}, own, part.margins)
+        add_rounds(booster, own.each_round(lambda: np.empty(0)), control.threads)
+        forests.append(convert(booster))
+    return Trees(_summed(forests), train.classes)
