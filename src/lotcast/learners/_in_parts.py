@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Rows
+from lotcast.arrays import Array
 from lotcast.dataset import Dataset
 from lotcast.learners.base import Control, Trees
 from lotcast.learners.lightgbm import add_rounds, start_booster
@@ -34,7 +34,7 @@ def _summed(forests: list[Forest]) -> Forest:
 
 @dataclass
 class _Part:
-    rows: Rows
+    rows: Array
     #: Its bins, and the sum of the first `known` forests for its rows.
     memo: dict[Any, Any] = field(default_factory=dict)
     margins: Array | None = None
@@ -46,7 +46,9 @@ class _Part:
             blocks = np.array_split(part.features, threads)
             with ThreadPoolExecutor(threads) as pool:
                 new = np.concatenate(list(pool.map(_summed(forests[self.known :]).predict, blocks)))
-            self.margins = new if self.margins is None else self.margins + new
+            self.margins = np.asarray(
+                new if self.margins is None else self.margins + new, np.float32
+            )
             self.known = len(forests)
         part.memo.update(self.memo)
         self.memo = part.memo
@@ -59,7 +61,7 @@ def fit_in_parts(train: Dataset, params: dict[str, Any], control: Control, rows:
     count, started = math.ceil(len(train) / rows), time.monotonic()
     # At random, since a table may be sorted or repeat with a period.
     part_of = np.random.default_rng(control.seed).integers(count, size=len(train), dtype=np.uint16)
-    parts = [_Part(np.flatnonzero(part_of == number)) for number in range(count)]
+    parts = [_Part(np.flatnonzero(part_of == number).astype(np.uint32)) for number in range(count)]
     visits = min(_PASSES * count, control.rounds)
     forests: list[Forest] = []
     for visit, rounds in enumerate(np.array_split(range(control.rounds), visits)):
@@ -74,4 +76,6 @@ def fit_in_parts(train: Dataset, params: dict[str, Any], control: Control, rows:
         booster = start_booster(seen, params | {"learning_rate": rate}, own, part.margins)
         add_rounds(booster, own.each_round(lambda: np.empty(0)), control.threads)
         forests.append(convert(booster))
+        # LightGBM would keep two copies of the margins with the bins.
+        booster.train_set.set_field("init_score", None).init_score = None
     return Trees(_summed(forests), train.classes)

@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 import pandas as pd
+import pyarrow as pa
 
 from lotcast.arrays import Matrix
 from lotcast.dataset import Dataset
@@ -130,4 +131,5 @@ class Intake:
         self.problem = replace(problem, frame=backed_by(frame, preprocessor, matrix))
         if len(frame) == len(self.table.frame):
             self.table = replace(self.table, frame=self.problem.frame)
+        pa.default_memory_pool().release_unused()
         return matrix

@@ -93,6 +93,9 @@ class LargeFits:
         self._choice.search.notes.append(f"{text} A larger --budget would give a better one.")
 
     def _fit(self, split: Split, rows: int, seconds: float) -> PendingEnsemble:
+        if self._rows > 2 * PART_ROWS:
+            # Only a new process gives back all the memory that earlier fits took.
+            self._workers.restart()
         pending = PendingEnsemble(self._choice, self._workers)
         ends, shares = time.monotonic() + seconds, self._shares()
         for index, sizing in enumerate(self._sizings):

@@ -17,7 +17,7 @@ _PROCESS_BYTES = 900_000_000
 #: Keys and positions, and a booster's gradients and scores for each output.
 _BYTES_PER_ROW, _BYTES_PER_OUTPUT = 70, 24
 #: Bins in two layouts, and the copies that a view of the features makes.
-_BYTES_PER_BINNED_CELL, _BYTES_PER_VIEWED_CELL = 2, 12
+_BYTES_PER_BINNED_CELL, _BYTES_PER_VIEWED_CELL = 4, 12
 
 
 def check_room(frame: pd.DataFrame, preprocessor: Preprocessor, outputs: int, views: bool) -> None:
