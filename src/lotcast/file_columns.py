@@ -19,7 +19,7 @@ def arranged(frames: Iterable[pd.DataFrame], layout: dict[str, str]) -> Iterator
         if layout:
             known = frame.assign(**{ROW: np.arange(first, first + len(frame))})
             frame = pd.DataFrame(
-                {name: known[_find(wanted, list(known))] for name, wanted in layout.items()}
+                {name: known[_find(wanted, list(known.columns))] for name, wanted in layout.items()}
             )
         first += len(frame)
         yield frame
