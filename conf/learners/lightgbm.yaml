@@ -44,6 +44,11 @@ starts:
     views: [screen, encode]
     params: {num_leaves: 8, learning_rate: 0.07}
     when: {min_features: 4}
+  - rank: 5.1
+    cost: 10
+    views: [encode]
+    params: {num_leaves: 8, feature_fraction: 0.1, max_bin: 15, learning_rate: 0.1}
+    when: {min_features: 1001}
   - rank: 3.5
     cost: 2
     views: [encode, neighbours]

@@ -23,8 +23,9 @@ def train(
     """Train, score and register a model. `settings` are recipe keys, such as `budget=60`."""
     started = time.monotonic()
     frame = data if isinstance(data, pd.DataFrame) else None
-    if frame is not None and target in frame and getattr(frame.dtypes[target], "ordered", False):
-        settings.setdefault("grades", list(map(str, frame[target].cat.categories)))
+    dtype = None if frame is None else frame.dtypes.get(target)
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
+        settings.setdefault("grades", list(map(str, dtype.categories)))
     resolved = load_recipe(recipe, data=data if frame is None else None, target=target, **settings)
     if frame is not None:
         resolved = resolved.model_copy(update={"data": None})

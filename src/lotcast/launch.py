@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from lotcast.progress import Progress
 from lotcast.recipe import Recipe
 from lotcast.training.budget import Budget, default_seconds
 from lotcast.training.intake import Intake
-from lotcast.training.workers import Workers
+from lotcast.training.workers import LocalWorkers, Workers
 from lotcast.workspace import Workspace
 
 if TYPE_CHECKING:
@@ -109,9 +109,8 @@ class Launch(ExitStack):
         if self._cluster is not None:
             from lotcast.cluster.workers import ClusterWorkers
 
-            remote = self.whole_table or self.enter_context(closing(ClusterWorkers(self._cluster)))
-            return cast("Workers", remote)
-        workers = Workers(self._scratch)
+            return self.whole_table or self.enter_context(closing(ClusterWorkers(self._cluster)))
+        workers = LocalWorkers(self._scratch)
         self.callback(workers.close)
         return workers
 

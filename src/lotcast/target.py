@@ -103,12 +103,14 @@ def _is_amount(values: pd.Series, conventions: ReadOptions) -> bool:
         return False
     if not pd.api.types.is_numeric_dtype(values):
         text = distinct.astype(str).str.strip()
-        if len(text) > _MOST_NUMBERED_CLASSES and all(map(WITH_UNIT.fullmatch, text)):
+        are_numbers = all(map(is_number, text))
+        has_units = not are_numbers and all(map(WITH_UNIT.fullmatch, text))
+        if has_units and len(text) > _MOST_NUMBERED_CLASSES:
             raise UserError(
                 f"The target {values.name!r} holds numbers with a unit, such as {text[0]!r}. "
                 "Move the unit to the header or, if these are classes, add --task classification."
             )
-        if text.str.match(r"0\d").any() or not all(map(is_number, text)):
+        if text.str.match(r"0\d").any() or not are_numbers:
             return False
     numbers = np.unique(to_numbers(distinct, conventions))
     return len(numbers) > _MOST_NUMBERED_CLASSES or bool((numbers != numbers.round()).any())

@@ -84,6 +84,16 @@ def test_a_seed_gives_one_result(learner):
     np.testing.assert_array_equal(first.predict(data.features), second.predict(data.features))
 
 
+@cases(["gaps"])
+def test_it_learns_from_a_read_only_table(learner, kind):
+    data, spec = TABLES[kind](), get_spec(learner)
+    data.features.flags.writeable = False
+    rows = np.arange(len(data))
+    config = Config(learner, spec.views, spec.defaults)
+    job = Job(config, Split("all", rows, rows[:0]), keep=True, rounds=ROUNDS)
+    assert Fitter(data).run(job).error is None
+
+
 def ends(dimension):
     return [dimension.low, dimension.high] if isinstance(dimension, Range) else dimension
 

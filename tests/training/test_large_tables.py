@@ -24,7 +24,7 @@ from lotcast.training.jobs import EVERY_ROW, Job
 from lotcast.training.strategy import tuner_for
 from lotcast.training.trials import Journal
 from lotcast.training.tuning import Tuner
-from lotcast.training.workers import Workers
+from lotcast.training.workers import LocalWorkers
 
 DEFAULTS = {"learners": [], "tuning": "tpe", "max_trials": None}
 
@@ -117,7 +117,7 @@ def test_frame_workers_and_training_share_one_matrix(monkeypatch, tmp_path):
     np.testing.assert_array_equal(mapped.data.features, plain.data.features)
     assert np.shares_memory(mapped.problem.frame.x1.to_numpy(), mapped.data.features)
 
-    workers, inline = Workers(tmp_path), InlineWorkers()
+    workers, inline = LocalWorkers(tmp_path), InlineWorkers()
     try:
         job = Job(mapped.portfolio.candidates[0].config, EVERY_ROW, keep=True, rounds=5)
         workers.share(mapped.data)

@@ -3,11 +3,13 @@ import time
 import types
 
 import numpy as np
+import pandas as pd
 import pytest
 from support import QUICK, InlineWorkers, fit, process_table
 
 from lotcast.ensemble import Blend, Pool
 from lotcast.errors import UserError
+from lotcast.learners import linear
 from lotcast.losses import from_margins, outcomes
 from lotcast.recipe import load_recipe
 from lotcast.training.blending import Blender
@@ -60,6 +62,29 @@ def test_one_failing_learner_does_not_fail_the_run(tmp_path, monkeypatch):
     assert "broken failed" in search.notes[0] and "no luck" in search.notes[0]
     with pytest.raises(UserError, match=r"Every learner failed.*no luck"):
         tune(tmp_path / "all", learners="broken")
+
+
+def test_a_member_that_fails_in_its_refit_is_left_out(monkeypatch):
+    def fails_without_validation_rows(train, params, control):
+        assert control.valid is not None, "no luck"
+        return linear.fit(train, {"penalty": 0.1}, control)
+
+    plugin = types.SimpleNamespace(fit=fails_without_validation_rows)
+    monkeypatch.setitem(sys.modules, "fickle", plugin)
+    frame = process_table(300).drop(columns="tool").assign(y=lambda rows: rows.y + 3 * rows.x3)
+    model = fit(frame, learners="lightgbm,fickle", holdout=0.3).model
+    assert [fits[0].config.learner for fits in model.ensemble.members] == ["lightgbm"]
+    assert any("Refitting fickle failed" in note for note in model.card.notes)
+    assert model.card.score.others["r2"] > 0.8
+
+
+def test_a_very_wide_table_is_learnt_from_a_shortlist():
+    frame = process_table(400)
+    noise = pd.DataFrame(np.random.default_rng(1).normal(size=(400, 1_200))).add_prefix("n")
+    model = fit(pd.concat([noise, frame], axis=1), holdout=0.3).model
+    kept = model.ensemble.members[0][0].steps[0].view.kept
+    assert {"x1", "x2", "tool"} < {model.preprocessor.sources[index] for index in kept}
+    assert model.card.score.others["r2"] > 0.6
 
 
 def test_the_blend_finds_complementary_members_and_ignores_noise():

@@ -1,4 +1,4 @@
-"""What `lotcast.training.workers.Workers` does, on the threads of a cluster."""
+"""Workers that are the threads of a cluster."""
 
 import importlib
 import math

@@ -90,7 +90,7 @@ def add_rounds(booster: "lightgbm.Booster", rounds: Iterable[int], threads: int)
             used, wall, cpu = wanted, time.monotonic(), time.process_time()
 
 
-def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred | Trees:
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     from lotcast.trees.from_lightgbm import convert
 
     params = dict(params)
@@ -98,7 +98,8 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred | 
     if (part_rows := params.pop("part_rows", None)) and control.rounds:
         from lotcast.learners._in_parts import fit_in_parts
 
-        return fit_in_parts(train, params, control, part_rows)
+        trees = fit_in_parts(train, params, control, part_rows)
+        return lambda: trees
     booster = start_booster(train, params, control)
 
     rounds = control.each_round(lambda: valid_scores(booster, train.classes), most, patience)

@@ -29,7 +29,7 @@ def doubts(
     every = len(frame) // _SAMPLE_ROWS + 1
     numbers = frame.iloc[::every][roles.features[:_SAMPLE_COLUMNS]].select_dtypes("number")
     columns = {} if target.classes else {target.name: truth[::every]}
-    columns |= dict(zip(numbers, numbers.to_numpy(float, na_value=np.nan).T, strict=True))
+    columns |= dict(zip(numbers.columns, numbers.to_numpy(float, na_value=np.nan).T, strict=True))
     suspects = {name: code for name, values in columns.items() if (code := _sentinel(values))}
     for code in dict.fromkeys(suspects.values()):
         names = listing((name for name in suspects if suspects[name] == code), 4)

@@ -66,7 +66,8 @@ class Fitter:
     """Runs jobs on one table, and keeps recent views and binned data for the next ones."""
 
     def __init__(self, data: Dataset) -> None:
-        self._data = data
+        # scikit-learn's trees refuse read-only rows that have gaps.
+        self._data = replace(data, features=np.require(data.features, requirements="W"))
         self._cache: OrderedDict[tuple[object, ...], _Viewed] = OrderedDict()
 
     def run(self, job: Job) -> Outcome | None:

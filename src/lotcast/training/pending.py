@@ -3,7 +3,7 @@
 from concurrent.futures import Future, wait
 from dataclasses import replace
 
-from lotcast.ensemble import Ensemble
+from lotcast.ensemble import Blend, Ensemble, Pool
 from lotcast.member import Member, Step
 from lotcast.training.jobs import Job, Outcome
 from lotcast.training.selection import Choice
@@ -29,13 +29,23 @@ class PendingEnsemble:
     def _collect(self) -> Ensemble:
         members: list[list[Member]] = [[] for _ in self.choice.trials]
         steps: dict[str, Step] = {}
+        errors = []
         for index, job, future in self._fits:
             if (outcome := outcome_of(future, job, self._workers)) is None:
                 continue
             if outcome.member is None:
-                raise RuntimeError(f"Refitting {job.config.learner} failed: {outcome.error}")
+                errors.append(f"Refitting {job.config.learner} failed: {outcome.error}")
+                continue
             # Equal views become one object, which is saved once.
             shared = [steps.setdefault(step.key, step) for step in outcome.member.steps]
             members[index].append(replace(outcome.member, steps=shared))
-        choice = self.choice
-        return Ensemble(members, choice.combiner, choice.calibration, choice.threshold)
+        choice, combiner = self.choice, self.choice.combiner
+        if not all(members):
+            fitted = [index for index, fits in enumerate(members) if fits]
+            if not isinstance(combiner, Blend | Pool) or not combiner.weights[fitted].any():
+                raise RuntimeError(" ".join(errors))
+            weights = combiner.weights[fitted]
+            combiner = replace(combiner, weights=weights * combiner.weights.sum() / weights.sum())
+            members = [members[index] for index in fitted]
+            choice.search.notes.append(f"{errors[0]} The other members took its weight.")
+        return Ensemble(members, combiner, choice.calibration, choice.threshold)

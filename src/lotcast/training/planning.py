@@ -10,6 +10,7 @@ from lotcast.dataset import Dataset
 from lotcast.training.budget import Budget
 from lotcast.training.folds import LARGE_ROWS, Split, sampled, thinned
 from lotcast.training.intake import Prepared
+from lotcast.views.shortlist import KEPT, WIDE
 
 MAIN = "main"
 _FOLDS = 5
@@ -28,6 +29,8 @@ _FEWEST_RARE_OUTCOMES = 100
 
 def typical_fit_seconds(rows: int, features: int, outputs: int) -> float:
     """A guess at the first start's fit, until it has been timed."""
+    if features > WIDE:
+        features = KEPT + features // 30
     return (0.02 + rows * (features + 8) * 1e-6) * outputs
 
 

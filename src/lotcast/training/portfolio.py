@@ -15,6 +15,7 @@ from lotcast.member import Config
 from lotcast.recipe import Recipe
 from lotcast.settings import Value
 from lotcast.views import check_view
+from lotcast.views.shortlist import WIDE
 
 MAX_GRID_POINTS = 100_000
 _SCALINGS = {"zscore", "minmax"}
@@ -89,6 +90,8 @@ class Portfolio:
     def _candidate(self, learner: str, number: int, start: Start) -> Candidate:
         spec = self.specs[learner]
         views = list(dict.fromkeys([*self._preprocess, *start.views, *spec.views]))
+        if self._data.width > WIDE and not start.when.min_features > WIDE:
+            views = list(dict.fromkeys(["shortlist", *views]))
         if _SCALINGS & set(views):
             # The default scaling would undo the chosen one.
             views = [view for view in views if view != "standardize"]

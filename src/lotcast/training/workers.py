@@ -11,9 +11,10 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import loky
+from loky.backend.context import LokyContext
 
 from lotcast.processes import exit_with_parent
 
@@ -54,7 +55,9 @@ def _fitter(files: _Fields, plain: _Fields) -> "Fitter":
     from lotcast.training.jobs import Fitter
 
     arrays: dict[str, Any] = {
-        name: np.asarray(np.load(path, mmap_mode="r")) for name, path in files
+        # Copy on write: the pages stay shared, yet the arrays count as writable.
+        name: np.asarray(np.load(path, mmap_mode="c"))
+        for name, path in files
     }
     return Fitter(Dataset(**dict(plain) | arrays))
 
@@ -76,7 +79,20 @@ def outcome_of(
     return Outcome(error="the worker process died, perhaps for want of memory")
 
 
-class Workers:
+class Workers(Protocol):
+    """Where fits run: on this machine, or on a cluster."""
+
+    @property
+    def count(self) -> int: ...
+
+    def share(self, data: "Dataset") -> None: ...
+
+    def submit(self, job: "Job") -> "Future[Outcome | None]": ...
+
+    def restart(self) -> None: ...
+
+
+class LocalWorkers:
     """Starts at once, so that the workers load their libraries while other start-up goes on."""
 
     def __init__(self, scratch: Path) -> None:
@@ -89,6 +105,8 @@ class Workers:
     def _start(self) -> None:
         self._pool = loky.ProcessPoolExecutor(
             self.count,
+            # By name it could be joblib's copy, which registers itself as "loky" too.
+            context=LokyContext(),
             initializer=_start_worker,
             initargs=(os.getpid(),),
             env=_ONE_THREAD | _SHORT_SPIN | _KEEP_MEMORY | _NO_RESTARTS,
