@@ -51,7 +51,7 @@ def confined(cluster):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "prefect_dask.client", None)
-    with pytest.raises(UserError, match=r"lotcast\[cluster\]"), connect("tcp://127.0.0.1:1"):
+    with pytest.raises(UserError, match=r"pip install.*\[cluster\]"), connect("tcp://127.0.0.1:1"):
         pass
 
 

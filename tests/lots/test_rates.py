@@ -111,8 +111,9 @@ def test_a_feature_or_a_clashing_name_can_be_the_lot(grades, rows):
 
 
 def test_a_missing_lot_column_is_refused_with_a_hint(grades, with_lots, rows):
-    with pytest.raises(UserError, match=r"Training had no lots.*--lot.*'lot'"):
-        grades.predict_lots(rows)
+    assert grades.predict_lots(rows).equals(grades.predict_lots(rows, "lot"))
+    with pytest.raises(UserError, match=r"Training had no lots.*--lot.*'lots'"):
+        grades.predict_lots(rows.rename(columns={"lot": "lots"}))
     with pytest.raises(UserError, match=r"lack the lot column 'lots'. Did you mean 'lot'"):
         grades.predict_lots(rows, "lots")
     with pytest.raises(UserError, match=r"lack the lot column 'lot'.*--lot"):

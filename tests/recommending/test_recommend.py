@@ -105,7 +105,7 @@ def test_intervals_include_what_the_free_columns_add(bond):
     low, high = np.quantile(bonding_line().strength, [0.05, 0.95])
     for result in (usual.reference, usual.candidates[0]):
         assert result.upper - result.lower == pytest.approx(high - low, rel=0.15)
-    assert "expect little" in usual.notes[0]
+    assert "may not be real" in usual.notes[0]
 
 
 @pytest.mark.parametrize(("origin", "unit"), [(0, 1e-9), (1e9, 1e-2), (0, 1e7)])

@@ -195,7 +195,7 @@ def test_boosting_in_parts_does_as_well_as_on_the_whole(classes):
     unseen = prepare(process_table(12_000, classes=classes)).data.take(np.arange(2_000))
     params = {"num_leaves": 8, "learning_rate": 0.2}
     whole = lightgbm.fit(data, params, Control(rounds=40))()
-    parts = lightgbm.fit(data, params | {"part_rows": 3_000}, Control(rounds=80))
+    parts = lightgbm.fit(data, params | {"part_rows": 3_000}, Control(rounds=80))()
     losses = [row_losses(unseen.target, m.predict(unseen.features)).mean() for m in (whole, parts)]
     assert losses[1] < 1.05 * losses[0]
     assert len(parts.forest.tree_outputs) == 80 * data.outputs

@@ -1,7 +1,7 @@
 """Reach a scheduler, and check that its machines can run Lotcast."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.metadata import version
 from typing import TYPE_CHECKING
 
@@ -22,14 +22,18 @@ def connect(address: str) -> Iterator["Client"]:
     except ImportError as error:
         raise UserError(
             f"--cluster needs the optional extra, which is not installed ({error}). "
-            "Run: pip install 'lotcast[cluster]'"
+            "In Lotcast's folder, run: pip install '.[cluster]'"
         ) from None
     # Dask would start a cluster of its own for an empty address.
     if not address.strip():
         raise UserError("--cluster is empty. Give the scheduler, such as tcp://127.0.0.1:8786.")
+    # In two steps, to close a client that fails. Left to the collector, it can deadlock the next.
+    client = PrefectDaskClient.__new__(PrefectDaskClient)
     try:
-        client = PrefectDaskClient(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+        PrefectDaskClient.__init__(client, address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
+        with suppress(AttributeError):
+            client.close()
         raise UserError(
             f"No Dask scheduler answers at {address} ({error}). Give the address that "
             "`dask scheduler` prints, such as tcp://127.0.0.1:8786, or leave out --cluster."

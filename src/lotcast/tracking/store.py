@@ -1,11 +1,10 @@
 """Open the tracking store: the workspace's SQLite file, or MLFLOW_TRACKING_URI."""
 
-import atexit
 import logging
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -44,7 +43,6 @@ def _open(uri: str | None, workspace: Workspace) -> MlflowClient:
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     if uri is None:
         uri = prepare_store(workspace)
-        atexit.register(_fold_in_log, workspace.tracking_database)
         return MlflowClient(uri, uri)
     check_reachable(uri)
     if uri.startswith(("http", "databricks")):
@@ -54,7 +52,11 @@ def _open(uri: str | None, workspace: Workspace) -> MlflowClient:
 
 
 def prepare_store(workspace: Workspace) -> str:
-    """Create the workspace's store, or point a moved one at its new place. Returns its URI."""
+    """Create the workspace's store, or point a moved one at its new place. Returns its URI.
+
+    It has no write-ahead log. That needs locks that last, which a notebook loses the moment it
+    copies the workspace, and which network drives do not give.
+    """
     database, artifacts = workspace.tracking_database, workspace.folder("artifacts")
     # MLflow takes no lock of its own to create a store.
     with workspace.lock("mlflow-create"):
@@ -62,19 +64,8 @@ def prepare_store(workspace: Workspace) -> str:
             _create(database, artifacts)
             keep_blank("mlflow", database)
         with closing(sqlite3.connect(database, timeout=60)) as connection:
-            # With a write-ahead log a commit waits for the disk once, and never for a reader.
-            connection.execute("PRAGMA journal_mode = WAL")
             relocate(connection, artifacts.as_uri())
     return f"sqlite:///{database}"
-
-
-def _fold_in_log(database: Path) -> None:
-    """Leave everything in the one file, for whoever copies only that."""
-    with (
-        suppress(sqlite3.Error),
-        closing(sqlite3.connect(f"{database.as_uri()}?mode=rw", uri=True)) as store,
-    ):
-        store.execute("PRAGMA wal_checkpoint(PASSIVE)")
 
 
 def _create(database: Path, artifacts: Path) -> None:
