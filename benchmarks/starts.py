@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lotcast.losses import outcomes
-from lotcast.recipe import load_recipe
-from lotcast.training.blending import Blender
-from lotcast.training.folds import Split
-from lotcast.training.intake import Intake
-from lotcast.training.jobs import Fitter, Job
+from lotcast.recipes.recipe import load_recipe
+from lotcast.scoring.losses import outcomes
+from lotcast.training.combining.blending import Blender
+from lotcast.training.fitting.jobs import Fitter, Job
+from lotcast.training.intake.folds import Split
+from lotcast.training.intake.steps import Intake
 
 SECONDS_PER_FIT = 4
 

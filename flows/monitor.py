@@ -8,7 +8,7 @@ from prefect import flow
 from lotcast.loading import load
 from lotcast.monitoring.result import MonitorResult
 from lotcast.monitoring.retraining import retraining_recipe
-from lotcast.settings import check
+from lotcast.recipes.settings import check
 from lotcast.tables import ReadOptions
 from lotcast.tasks.monitor import compare, record
 

@@ -7,7 +7,7 @@ from prefect import flow, get_run_logger
 
 from lotcast.batch import Written, predict_to_file
 from lotcast.loading import load
-from lotcast.settings import check
+from lotcast.recipes.settings import check
 from lotcast.tables import ReadOptions
 from lotcast.tasks import stage
 

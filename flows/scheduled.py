@@ -8,10 +8,10 @@ from prefect import Flow, State, flow
 from prefect.states import Completed
 
 from lotcast.launch import Launch
-from lotcast.moves import follow_move
-from lotcast.recipe import load_recipe
+from lotcast.recipes.recipe import load_recipe
 from lotcast.services.jobs import model_name
 from lotcast.tasks.unattended import RETRY_SECONDS, attempt, turn_of, unchanged_version
+from lotcast.workspace.moves import follow_move
 
 Options = dict[str, Any] | None
 

@@ -6,7 +6,7 @@ from prefect import flow
 from prefect.runtime import flow_run
 
 from lotcast.launch import Launch
-from lotcast.recipe import load_recipe
+from lotcast.recipes.recipe import load_recipe
 from lotcast.result import TrainResult, train_result
 from lotcast.tasks.compare import log_comparison
 from lotcast.tasks.ensemble import post_process, stack_or_blend

@@ -2,9 +2,9 @@
 
 from lotcast.launch import Launch
 from lotcast.tasks import stage
-from lotcast.training import postprocess
-from lotcast.training.search import Search
-from lotcast.training.selection import Choice, choose_ensembles
+from lotcast.training.combining import postprocess
+from lotcast.training.combining.selection import Choice, choose_ensembles
+from lotcast.training.tuning.search import Search
 
 
 @stage

@@ -4,7 +4,7 @@ from lotcast.launch import Launch
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.evaluation import Evaluation, evaluate_held_out
-from lotcast.training.refit import Refits
+from lotcast.training.fitting.refit import Refits
 
 
 @stage

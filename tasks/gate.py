@@ -5,14 +5,14 @@ from prefect import get_run_logger
 from lotcast.errors import UserError
 from lotcast.gate.contest import Champion, Contest
 from lotcast.launch import Launch
-from lotcast.model import Identity
+from lotcast.models.model import Identity
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.tracking import registry
 from lotcast.tracking.promotion import Promotion, gate_new_version
 from lotcast.tracking.records import came_later, load_record, save_record
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.refit import Refits
+from lotcast.training.fitting.refit import Refits
 
 
 @stage

@@ -5,9 +5,9 @@ from prefect import get_run_logger
 from lotcast.launch import Launch
 from lotcast.tables import Table
 from lotcast.tasks import stage
-from lotcast.training.folds import FoldPlan
-from lotcast.training.intake import Prepared
-from lotcast.training.problem import Problem
+from lotcast.training.intake.folds import FoldPlan
+from lotcast.training.intake.problem import Problem
+from lotcast.training.intake.steps import Prepared
 
 
 @stage

@@ -2,7 +2,7 @@
 
 from prefect.runtime import flow_run
 
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.monitoring.result import MonitorResult
 from lotcast.monitoring.verdict import Verdict, check_rows
 from lotcast.tables import ReadOptions

@@ -3,15 +3,15 @@
 from dataclasses import replace
 
 from lotcast.launch import Launch
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.reasons.findings import Findings
 from lotcast.tasks import stage
 from lotcast.training.assembly import assemble
+from lotcast.training.combining.selection import Choice
 from lotcast.training.dropped import dropped_notes
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.folds import Split
-from lotcast.training.refit import Refits
-from lotcast.training.selection import Choice
+from lotcast.training.fitting.refit import Refits
+from lotcast.training.intake.folds import Split
 
 
 @stage

@@ -1,7 +1,7 @@
 """Register the model as a new version."""
 
 from lotcast.launch import Launch
-from lotcast.model import Identity, Model
+from lotcast.models.model import Identity, Model
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.tracking import registry

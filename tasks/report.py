@@ -2,18 +2,17 @@
 
 import pandas as pd
 
-from lotcast import plots
 from lotcast.launch import Launch
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.reasons.findings import Findings
 from lotcast.reasons.survey import survey
-from lotcast.report import Standing, write_report
+from lotcast.report import Standing, plots, write_report
 from lotcast.tables import write_table
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.assembly import leaderboard
+from lotcast.training.combining.selection import Choice
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.selection import Choice
 
 
 @stage

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import yaml
 
-from lotcast.claims import resumable_folder
 from lotcast.launch import Launch
 from lotcast.tracking.run import Run, open_run
 from lotcast.tracking.trial_log import TrialLog
-from lotcast.training.trials import Journal
+from lotcast.training.tuning.trials import Journal
+from lotcast.workspace.claims import resumable_folder
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,11 @@ from lotcast.launch import Launch
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.assembly import loss_name, shown_loss
-from lotcast.training.folds import Split
-from lotcast.training.planning import MAIN
-from lotcast.training.search import Search
-from lotcast.training.strategy import tuner_for
-from lotcast.training.trials import Trial
+from lotcast.training.intake.folds import Split
+from lotcast.training.tuning.planning import MAIN
+from lotcast.training.tuning.search import Search
+from lotcast.training.tuning.strategy import tuner_for
+from lotcast.training.tuning.trials import Trial
 
 
 @stage

@@ -7,10 +7,10 @@ from typing import Any
 
 from prefect import State, get_run_logger
 
-from lotcast.faults import is_passing
 from lotcast.launch import Launch
+from lotcast.services.faults import is_passing
 from lotcast.tasks import stage
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 RETRY_SECONDS = 15.0
 _RETRY_FACTORS = (1, 4, 16)

@@ -12,8 +12,8 @@ from support import fit, process_table
 from lotcast.gate.contest import Champion
 from lotcast.gate.pairs import Comparison, Pair
 from lotcast.gate.rule import judge, judge_first
-from lotcast.held_out import HeldOut
-from lotcast.metrics import METRICS, Predictions
+from lotcast.scoring.held_out import HeldOut
+from lotcast.scoring.metrics import METRICS, Predictions
 
 
 @dataclass(frozen=True)

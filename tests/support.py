@@ -16,17 +16,17 @@ from threadpoolctl import threadpool_limits
 
 from lotcast.gate.contest import Contest
 from lotcast.reasons.survey import survey
-from lotcast.recipe import load_recipe
+from lotcast.recipes.recipe import load_recipe
 from lotcast.training.assembly import assemble
 from lotcast.training.budget import Budget
+from lotcast.training.combining.postprocess import post_process
+from lotcast.training.combining.selection import choose_ensembles
 from lotcast.training.evaluation import evaluate_held_out
-from lotcast.training.intake import Intake
-from lotcast.training.jobs import Fitter
-from lotcast.training.postprocess import post_process
-from lotcast.training.refit import Refits
-from lotcast.training.selection import choose_ensembles
-from lotcast.training.strategy import tuner_for
-from lotcast.training.trials import Journal
+from lotcast.training.fitting.jobs import Fitter
+from lotcast.training.fitting.refit import Refits
+from lotcast.training.intake.steps import Intake
+from lotcast.training.tuning.strategy import tuner_for
+from lotcast.training.tuning.trials import Journal
 
 ROOT = Path(__file__).parent.parent
 SHARED_DATA = ROOT.parent / "shared" / "data"

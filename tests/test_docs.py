@@ -11,7 +11,7 @@ import yaml
 from support import ROOT, run_lotcast
 
 from lotcast.cli import load_commands
-from lotcast.recipe import Recipe, load_recipe
+from lotcast.recipes.recipe import Recipe, load_recipe
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

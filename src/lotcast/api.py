@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from lotcast.launch import Launch
-from lotcast.recipe import load_recipe
+from lotcast.recipes.recipe import load_recipe
 from lotcast.result import TrainResult
 from lotcast.services.connection import PrefectConnection, warm_up
 

@@ -9,9 +9,9 @@ from typing import Any
 import pandas as pd
 
 from lotcast.errors import UserError
-from lotcast.file_columns import arranged
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.tables import ReadOptions, Source, Table, write_table
+from lotcast.tables.file_columns import arranged
 
 
 @dataclass(frozen=True)

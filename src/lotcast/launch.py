@@ -13,14 +13,14 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from lotcast.claims import scratch_folder
 from lotcast.cluster.connection import connect
 from lotcast.progress import Progress
-from lotcast.recipe import Recipe
+from lotcast.recipes.recipe import Recipe
 from lotcast.training.budget import Budget, default_seconds
-from lotcast.training.intake import Intake
-from lotcast.training.workers import LocalWorkers, Workers
-from lotcast.workspace import Workspace
+from lotcast.training.fitting.workers import LocalWorkers, Workers
+from lotcast.training.intake.steps import Intake
+from lotcast.workspace.claims import scratch_folder
+from lotcast.workspace.home import Workspace
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from lotcast.model import Model
-from lotcast.model_folder import find_model_folder, load_model
+from lotcast.models.folder import find_model_folder, load_model
+from lotcast.models.model import Model
 
 
 def names_folder(model: str | Path) -> bool:

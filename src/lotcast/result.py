@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, fields
 from typing import TYPE_CHECKING, Any
 
-from lotcast.model import Model
+from lotcast.models.model import Model
 
 if TYPE_CHECKING:
-    from lotcast.training.search import Search
+    from lotcast.training.tuning.search import Search
 
 
 @dataclass(frozen=True)

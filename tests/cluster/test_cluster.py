@@ -23,7 +23,7 @@ from lotcast.cluster.partitions import Embargo, spread_rows
 from lotcast.cluster.pool import Pool, Shared
 from lotcast.cluster.sampling import SampledIntake, sampled_intake
 from lotcast.errors import UserError
-from lotcast.recipe import load_recipe
+from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions, sources
 
 SAMPLED = {"sample_rows": 3_000, "open_ports": True, "holdout": 0.2, "folds": 2}

@@ -18,7 +18,7 @@ from lotcast.tasks.unattended import turn_of
 from lotcast.tracking import registry
 from lotcast.tracking.run import open_run
 from lotcast.tracking.store import client
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 
 @pytest.fixture(autouse=True)

@@ -7,13 +7,13 @@ import pytest
 from awkward_tables import rare_class, table
 from support import fit, lotcast_json, process_table, run_lotcast
 
-from lotcast.ensemble import Stack
 from lotcast.errors import UserError
 from lotcast.learners import built_in_learners, get_learner, get_spec
 from lotcast.learners.base import Control
-from lotcast.model_folder import load_model
-from lotcast.recipe import load_recipe
-from lotcast.training.intake import Intake
+from lotcast.models.ensemble import Stack
+from lotcast.models.folder import load_model
+from lotcast.recipes.recipe import load_recipe
+from lotcast.training.intake.steps import Intake
 
 ONCE = {"holdout": 0.3, "folds": 2}
 PLUGIN = """

@@ -9,10 +9,10 @@ from awkward_tables import AWKWARD, LEARNABLE, assert_dependable, unseen_rows
 from lotcast.learners import built_in_learners, get_spec
 from lotcast.learners.base import Constant
 from lotcast.learners.spec import Range
-from lotcast.losses import row_losses
-from lotcast.member import Config
-from lotcast.training.folds import Split
-from lotcast.training.jobs import Fitter, Job
+from lotcast.models.member import Config
+from lotcast.scoring.losses import row_losses
+from lotcast.training.fitting.jobs import Fitter, Job
+from lotcast.training.intake.folds import Split
 
 TABLES = LEARNABLE | AWKWARD
 ROUNDS = 12

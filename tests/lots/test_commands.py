@@ -9,7 +9,7 @@ from lot_processes import process_in_lots
 from support import fit, lotcast_json, run_lotcast
 
 from lotcast.lots.scoring import score_lots
-from lotcast.scoring import predict_labelled, score_labelled
+from lotcast.scoring.labelled import predict_labelled, score_labelled
 from lotcast.tables.parts import PART_BYTES
 
 

@@ -11,7 +11,7 @@ from lotcast.monitoring.retraining import retraining_recipe
 from lotcast.services.connection import PrefectConnection
 from lotcast.tracking import registry
 from lotcast.tracking.store import client
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 
 @pytest.fixture

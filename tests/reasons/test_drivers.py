@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from support import fit, process_table
 
-from lotcast.ensemble import Ensemble
+from lotcast.models.ensemble import Ensemble
 from lotcast.reasons.curves import NO_DIRECTION
 from lotcast.reasons.survey import survey
 from lotcast.simulate import GRADES, bonding_line, production_line

@@ -12,7 +12,7 @@ from support import fit
 
 import lotcast
 from lotcast.learners import built_in_learners, get_spec
-from lotcast.model_folder import FORMAT
+from lotcast.models.folder import FORMAT
 from lotcast.simulate import GRADES, production_line
 
 HERE = Path(__file__).parent

@@ -11,7 +11,7 @@ from support import process_table, run_lotcast
 from lotcast import UserError
 from lotcast.services.connection import PrefectConnection
 from lotcast.services.runner import Runner, without_missed
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 NIGHTLY = ("--cron", "0 2 * * *")
 

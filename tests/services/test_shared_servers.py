@@ -12,7 +12,7 @@ import lotcast
 from lotcast.services.server import free_port
 from lotcast.tracking.orphans import CLAIM, close_orphans, place
 from lotcast.tracking.store import client, experiment_id
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 PASSWORD = "line-4-secret"
 

@@ -16,7 +16,7 @@ import lotcast
 from lotcast.services import ephemeral
 from lotcast.services.notice import running_up as notice
 from lotcast.tracking import registry
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 YEARLY = ("--cron", "0 2 1 7 *")
 

@@ -17,7 +17,7 @@ from serving_support import (
 )
 from support import fit, process_table, run_lotcast
 
-from lotcast.ensemble import Blend
+from lotcast.models.ensemble import Blend
 from lotcast.serving import live
 from lotcast.tracking import registry
 from lotcast.tracking.store import client

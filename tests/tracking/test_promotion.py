@@ -18,7 +18,7 @@ from lotcast.tracking.promotion import gate_new_version, promote, rollback
 from lotcast.tracking.records import save_record
 from lotcast.tracking.run import open_run
 from lotcast.tracking.store import client
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 POOR, FAIR, GOOD = 12_000, 5_000, 1
 

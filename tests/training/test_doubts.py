@@ -4,8 +4,8 @@ import pytest
 from support import process_table
 
 from lotcast.errors import UserError
-from lotcast.recipe import load_recipe
-from lotcast.training.intake import Intake
+from lotcast.recipes.recipe import load_recipe
+from lotcast.training.intake.steps import Intake
 
 
 def problem_of(frame, **keys):

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from support import process_table
 
 from lotcast.errors import UserError
-from lotcast.recipe import load_recipe
+from lotcast.recipes.recipe import load_recipe
 from lotcast.training.budget import Budget
-from lotcast.training.intake import Intake
-from lotcast.training.planning import plan_searches
+from lotcast.training.intake.steps import Intake
+from lotcast.training.tuning.planning import plan_searches
 
 
 def prepare(frame, **keys):

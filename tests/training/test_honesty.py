@@ -6,8 +6,8 @@ import pytest
 from scipy.signal import lfilter
 from support import fit, process_table
 
-from lotcast.scoring import predict_labelled, score_labelled
-from lotcast.uncertainty import relative_advantage
+from lotcast.scoring.labelled import predict_labelled, score_labelled
+from lotcast.scoring.uncertainty import relative_advantage
 
 
 def test_noise_scores_no_better_than_the_baseline():

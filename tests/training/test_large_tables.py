@@ -11,20 +11,22 @@ from lotcast.batch import predict_to_file
 from lotcast.errors import UserError
 from lotcast.learners import get_learner, get_spec, lightgbm
 from lotcast.learners.base import Control
-from lotcast.losses import row_losses
-from lotcast.recipe import load_recipe
-from lotcast.row_keys import hash_rows
+from lotcast.recipes.recipe import load_recipe
+from lotcast.scoring.losses import row_losses
 from lotcast.tables import ReadOptions, text_key
 from lotcast.tables.many_keys import text_keys
-from lotcast.training import folds, intake, large_fits, memory, planning
+from lotcast.tables.row_keys import hash_rows
 from lotcast.training.budget import Budget
-from lotcast.training.halving import Halving
-from lotcast.training.intake import Intake
-from lotcast.training.jobs import EVERY_ROW, Job
-from lotcast.training.strategy import tuner_for
-from lotcast.training.trials import Journal
-from lotcast.training.tuning import Tuner
-from lotcast.training.workers import LocalWorkers
+from lotcast.training.fitting import large_fits
+from lotcast.training.fitting.jobs import EVERY_ROW, Job
+from lotcast.training.fitting.workers import LocalWorkers
+from lotcast.training.intake import folds, memory, steps
+from lotcast.training.intake.steps import Intake
+from lotcast.training.tuning import planning
+from lotcast.training.tuning.halving import Halving
+from lotcast.training.tuning.strategy import tuner_for
+from lotcast.training.tuning.trials import Journal
+from lotcast.training.tuning.tuner import Tuner
 
 DEFAULTS = {"learners": [], "tuning": "tpe", "max_trials": None}
 
@@ -109,7 +111,7 @@ def test_many_rows_are_split_by_hash_with_rare_classes_spread(monkeypatch):
 
 
 def test_frame_workers_and_training_share_one_matrix(monkeypatch, tmp_path):
-    monkeypatch.setattr(intake, "MAPPED_CELLS", 0)
+    monkeypatch.setattr(steps, "MAPPED_CELLS", 0)
     frame = process_table(50_000).astype({"x1": np.float32, "x2": np.float32})
     frame = frame.assign(x2=frame.x2.mask(frame.x2 > 3, 1e35), x3=frame.x3 + 1e9)
     plain, mapped = prepare(frame), prepare(frame, lambda: tmp_path)

@@ -7,17 +7,17 @@ import pandas as pd
 import pytest
 from support import QUICK, InlineWorkers, fit, process_table
 
-from lotcast.ensemble import Blend, Pool
 from lotcast.errors import UserError
 from lotcast.learners import linear
-from lotcast.losses import from_margins, outcomes
-from lotcast.recipe import load_recipe
-from lotcast.training.blending import Blender
+from lotcast.models.ensemble import Blend, Pool
+from lotcast.recipes.recipe import load_recipe
+from lotcast.scoring.losses import from_margins, outcomes
 from lotcast.training.budget import Budget
-from lotcast.training.intake import Intake
-from lotcast.training.stacking import fit_pool
-from lotcast.training.trials import Journal
-from lotcast.training.tuning import Tuner
+from lotcast.training.combining.blending import Blender
+from lotcast.training.combining.stacking import fit_pool
+from lotcast.training.intake.steps import Intake
+from lotcast.training.tuning.trials import Journal
+from lotcast.training.tuning.tuner import Tuner
 
 
 def tune(folder, budget=600, **keys):

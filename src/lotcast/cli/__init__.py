@@ -49,7 +49,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     if not os.environ.get("PREFECT_API_URL"):
         os.environ["PREFECT_HOME"] = str(Workspace.current().prefect_home)

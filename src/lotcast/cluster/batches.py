@@ -10,7 +10,7 @@ import pandas as pd
 
 from lotcast.cluster.connection import connect
 from lotcast.cluster.pool import Bulky, Pool, Shared
-from lotcast.model import Model
+from lotcast.models.model import Model
 
 Result = TypeVar("Result")
 

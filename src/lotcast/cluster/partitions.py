@@ -13,14 +13,14 @@ from lotcast.arrays import Array, Matrix
 from lotcast.cluster.pool import send
 from lotcast.cluster.sampling import SampledIntake, is_varied
 from lotcast.errors import UserError
-from lotcast.preprocessing import Preprocessor
-from lotcast.roles import Roles
-from lotcast.row_keys import hash_labels
+from lotcast.models.preprocessing import Preprocessor
+from lotcast.models.roles import Roles
+from lotcast.models.target import Target
 from lotcast.tables import ReadOptions, read_batches
-from lotcast.target import Target
-from lotcast.training.folds import Split
-from lotcast.training.intake import Prepared
-from lotcast.training.problem import read_times
+from lotcast.tables.row_keys import hash_labels
+from lotcast.training.intake.folds import Split
+from lotcast.training.intake.problem import read_times
+from lotcast.training.intake.steps import Prepared
 
 if TYPE_CHECKING:
     from distributed import Client, Future

@@ -10,18 +10,18 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from lotcast.arrays import Array, Rows
-from lotcast.column_names import lot_naming
 from lotcast.errors import UserError, listing
 from lotcast.learners import learner_name
 from lotcast.learners.spec import LearnerSpec, Start
-from lotcast.recipe import Recipe
-from lotcast.row_keys import hash_labels, hash_rows
+from lotcast.recipes.recipe import Recipe
 from lotcast.tables import Table, available_memory, find_files, is_url, match_column
+from lotcast.tables.column_names import lot_naming
 from lotcast.tables.parts import Request
+from lotcast.tables.row_keys import hash_labels, hash_rows
 from lotcast.tables.sources import read_parts
-from lotcast.training.intake import Intake
+from lotcast.training.intake.roles import assign_roles
+from lotcast.training.intake.steps import Intake
 from lotcast.training.portfolio import spec_for
-from lotcast.training.roles import assign_roles
 
 if TYPE_CHECKING:
     from distributed import Client

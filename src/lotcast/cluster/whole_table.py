@@ -18,11 +18,11 @@ from lotcast.cluster.pool import send
 from lotcast.cluster.sampling import SampledIntake
 from lotcast.cluster.workers import ClusterWorkers
 from lotcast.learners.base import Trees
-from lotcast.member import Config, Member, TargetScale
+from lotcast.models.member import Config, Member, TargetScale
 from lotcast.training.budget import Budget
-from lotcast.training.intake import Intake
-from lotcast.training.jobs import Job, Outcome
-from lotcast.training.proposals import hurried
+from lotcast.training.fitting.jobs import Job, Outcome
+from lotcast.training.intake.steps import Intake
+from lotcast.training.tuning.proposals import hurried
 
 if TYPE_CHECKING:
     import dask.array

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from lotcast.cluster.pool import Pool, Shared
 from lotcast.dataset import Dataset
-from lotcast.training.folds import Split
-from lotcast.training.jobs import Fitter, Job, Outcome
+from lotcast.training.fitting.jobs import Fitter, Job, Outcome
+from lotcast.training.intake.folds import Split
 
 if TYPE_CHECKING:
     from distributed import Client

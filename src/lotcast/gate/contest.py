@@ -7,19 +7,19 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array, Rows
-from lotcast.ensemble import Ensemble, choose
 from lotcast.errors import UserError, listing
 from lotcast.gate.matching import compare_held_out, mismatch
 from lotcast.gate.pairs import FEWEST_ROWS, Comparison, Pair
 from lotcast.gate.record import Footprint, Record
-from lotcast.metrics import Predictions
-from lotcast.model import Model
-from lotcast.row_keys import count_repeats, hash_rows, make_unique
+from lotcast.models.ensemble import Ensemble, choose
+from lotcast.models.model import Model
+from lotcast.scoring.metrics import Predictions
 from lotcast.tables import match_columns
+from lotcast.tables.row_keys import count_repeats, hash_rows, make_unique
 from lotcast.training.evaluation import Evaluation, predict_held_out
-from lotcast.training.folds import Split
-from lotcast.training.intake import Prepared
-from lotcast.training.problem import Problem
+from lotcast.training.intake.folds import Split
+from lotcast.training.intake.problem import Problem
+from lotcast.training.intake.steps import Prepared
 
 _MOST_REPEATS = 0.02
 #: Each costs one more fit of the ensemble.

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from lotcast.errors import UserError, suggestion
-from lotcast.metrics import METRICS, Metric, Predictions
-from lotcast.target import Target
+from lotcast.models.target import Target
+from lotcast.scoring.metrics import METRICS, Metric, Predictions
 
 Floors = Mapping[str, float | Mapping[str, float]]
 

@@ -8,7 +8,7 @@ from lotcast.arrays import Array
 from lotcast.errors import listing
 from lotcast.gate.pairs import FEWEST_ROWS, Comparison, Pair
 from lotcast.gate.record import Footprint, Record
-from lotcast.held_out import HeldOut
+from lotcast.scoring.held_out import HeldOut
 from lotcast.tables import match_columns, text_key
 
 #: A table smaller than this share of the champion's, with few new rows, is a part of it.

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lotcast.arrays import Array, Rows
-from lotcast.held_out import HeldOut
-from lotcast.metrics import Metric, Predictions
+from lotcast.scoring.held_out import HeldOut
+from lotcast.scoring.metrics import Metric, Predictions
+from lotcast.scoring.uncertainty import Estimate, relative_advantage
 from lotcast.storage import stored
-from lotcast.uncertainty import Estimate, relative_advantage
 
 FEWEST_ROWS = 20
 FEWEST_UNITS = 5

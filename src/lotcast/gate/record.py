@@ -7,9 +7,9 @@ import numpy as np
 
 from lotcast.arrays import Array
 from lotcast.gate.pairs import Comparison
-from lotcast.held_out import HeldOut
+from lotcast.models.target import Target
+from lotcast.scoring.held_out import HeldOut
 from lotcast.storage import stored
-from lotcast.target import Target
 
 
 @stored("footprint")

@@ -6,10 +6,10 @@ from lotcast.gate.floors import missed_floor
 from lotcast.gate.matching import new_inputs
 from lotcast.gate.pairs import FEWEST_RARE_ROWS, FEWEST_ROWS, FEWEST_UNITS, Comparison, Pair
 from lotcast.gate.record import Record
-from lotcast.held_out import HeldOut
-from lotcast.metrics import METRICS, Metric
-from lotcast.training.intake import leak_warning
-from lotcast.uncertainty import Estimate, relative_advantage
+from lotcast.scoring.held_out import HeldOut
+from lotcast.scoring.metrics import METRICS, Metric
+from lotcast.scoring.uncertainty import Estimate, relative_advantage
+from lotcast.training.intake.steps import leak_warning
 
 #: Every promotion rules out a loss this large, with this much doubt left.
 _MARGIN, _MARGIN_DOUBT = 0.04, 0.003

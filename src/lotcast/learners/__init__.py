@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, cast
 
 from lotcast.errors import UserError, suggestion
 from lotcast.learners.spec import LearnerSpec
-from lotcast.settings import CONF, check, read_yaml
+from lotcast.recipes.settings import CONF, check, read_yaml
 
 if TYPE_CHECKING:
     from lotcast.learners.base import Learner

@@ -7,7 +7,7 @@ import numpy as np
 from lotcast.arrays import Array, Scores
 from lotcast.dataset import Dataset
 from lotcast.learners.base import Control, Deferred, Trees
-from lotcast.losses import from_margins
+from lotcast.scoring.losses import from_margins
 
 
 def _misses(predicted: Array, train: Dataset) -> Array:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lotcast.arrays import Matrix, Scores
 from lotcast.dataset import Dataset
-from lotcast.losses import from_margins, row_losses
+from lotcast.scoring.losses import from_margins, row_losses
 from lotcast.storage import stored
 from lotcast.trees import Forest
 

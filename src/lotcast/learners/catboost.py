@@ -6,7 +6,7 @@ from typing import Any
 
 from lotcast.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees, checkpoints
-from lotcast.losses import from_margins
+from lotcast.scoring.losses import from_margins
 
 
 @dataclass

@@ -7,7 +7,7 @@ import numpy as np
 
 from lotcast.dataset import Dataset
 from lotcast.learners.base import Control, Deferred, Trees
-from lotcast.losses import from_margins
+from lotcast.scoring.losses import from_margins
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:

@@ -9,7 +9,7 @@ import numpy as np
 from lotcast.arrays import Array, Matrix, Scores
 from lotcast.dataset import Dataset
 from lotcast.learners.base import Control
-from lotcast.losses import from_margins
+from lotcast.scoring.losses import from_margins
 from lotcast.storage import stored
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Discriminator, Tag, model_validator
 
-from lotcast.settings import CommaList, Settings, Value
+from lotcast.recipes.settings import CommaList, Settings, Value
 
 Params = dict[str, Value]
 

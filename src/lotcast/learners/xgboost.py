@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from lotcast.arrays import Scores
 from lotcast.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
-from lotcast.losses import from_margins
+from lotcast.scoring.losses import from_margins
 
 if TYPE_CHECKING:
     import xgboost

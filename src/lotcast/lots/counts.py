@@ -4,7 +4,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from lotcast.arrays import Array
-from lotcast.intervals import COVERAGE
+from lotcast.models.intervals import COVERAGE
 
 #: Larger lots get a continuous distribution instead of a chance for every count.
 _MOST_EXACT_PARTS = 20_000

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from lotcast.arrays import Array, Scores
-from lotcast.intervals import FARTHEST, Noise
+from lotcast.models.intervals import FARTHEST, Noise
 
 ORDERS = 6
 

@@ -7,18 +7,18 @@ import pandas as pd
 from scipy.special import ndtri
 
 from lotcast.arrays import Array, Matrix
-from lotcast.column_names import lot_naming
-from lotcast.ensemble import choose
 from lotcast.errors import UserError, suggestion
-from lotcast.intervals import COVERAGE, Noise
 from lotcast.lots.counts import count_bounds, whole_parts
 from lotcast.lots.outcomes import Outcomes, lot_variance
 from lotcast.lots.settings import PER_CLASS, SPEC_CLASSES
 from lotcast.lots.totals import LotNumbers, Overlap, Totals
+from lotcast.models.ensemble import choose
+from lotcast.models.intervals import COVERAGE, Noise
 from lotcast.tables import match_column
+from lotcast.tables.column_names import lot_naming
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 _BLOCK_SCORES = 20_000
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from lotcast.arrays import Array
 from lotcast.lots.rates import LotTally, find_lot_column
-from lotcast.model import Model
-from lotcast.scoring import Labelled
+from lotcast.models.model import Model
+from lotcast.scoring.labelled import Labelled
 
 
 def _compared(

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from lotcast.errors import UserError, suggestion
-from lotcast.settings import Settings
+from lotcast.recipes.settings import Settings
 from lotcast.tables.keys import match_column
 
 SPEC_CLASSES = ["in_spec", "out_of_spec"]

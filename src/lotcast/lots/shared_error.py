@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lotcast.arrays import Array, Matrix, Scores
-from lotcast.bins import Bins
+from lotcast.models.bins import Bins
 from lotcast.storage import stored
 
 #: Squared lengths of three Gaussian kernels, where the training rows have variance 1 in all.

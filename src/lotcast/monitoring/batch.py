@@ -5,11 +5,11 @@ import pandas as pd
 
 from lotcast.arrays import Array
 from lotcast.gate.record import Footprint
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.monitoring.reference import Spacing
-from lotcast.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.tables import ReadOptions, match_column, to_numbers
-from lotcast.training.problem import read_times
+from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
+from lotcast.training.intake.problem import read_times
 
 #: Fewer matches than this share of the smaller table are coincidences.
 _OVERLAP = 0.05

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array, Rows
-from lotcast.losses import outcomes
+from lotcast.models.preprocessing import fit_preprocessor
 from lotcast.monitoring.dependence import measure_dependence
 from lotcast.monitoring.loss import errors
 from lotcast.monitoring.reference import (
@@ -23,10 +23,10 @@ from lotcast.monitoring.reference import (
     shares_up_to,
     strongest,
 )
-from lotcast.preprocessing import fit_preprocessor
-from lotcast.row_keys import hash_rows
+from lotcast.scoring.losses import outcomes
+from lotcast.tables.row_keys import hash_rows
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.intake import Prepared
+from lotcast.training.intake.steps import Prepared
 
 _QUANTILES = np.array([0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1])
 _MOST_CELLS = 1_000_000

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.special import stdtr
 
 from lotcast.arrays import Array
-from lotcast.losses import row_losses
-from lotcast.metrics import METRICS, Predictions
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.monitoring.reference import LossReference
+from lotcast.scoring.losses import row_losses
+from lotcast.scoring.metrics import METRICS, Predictions
 
 #: The part of the 5% of false alarms that this test may raise.
 FALSE_ALARMS = 0.01

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array
-from lotcast.preprocessing import Preprocessor
+from lotcast.models.preprocessing import Preprocessor
 from lotcast.storage import stored
 from lotcast.tables import Kind, ReadOptions
 

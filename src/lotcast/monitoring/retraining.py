@@ -1,8 +1,8 @@
 """The training that a flag triggers."""
 
 from lotcast.errors import UserError
-from lotcast.model import Model
-from lotcast.recipe import Recipe, load_recipe
+from lotcast.models.model import Model
+from lotcast.recipes.recipe import Recipe, load_recipe
 
 
 def retraining_recipe(path: str, model: Model) -> Recipe:

@@ -8,12 +8,12 @@ import pandas as pd
 
 from lotcast.errors import UserError, listing
 from lotcast.gate.record import Footprint
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.monitoring.batch import crowding, old_rows
 from lotcast.monitoring.drift import ColumnDrift, compare_column
 from lotcast.monitoring.loss import LossCheck, check_loss
 from lotcast.monitoring.reference import Observed, Reference, observe
-from lotcast.scoring import Labelled, predict_labelled
+from lotcast.scoring.labelled import Labelled, predict_labelled
 from lotcast.tables import (
     ReadOptions,
     Source,

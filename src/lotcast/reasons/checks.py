@@ -6,11 +6,11 @@ import pandas as pd
 from lotcast.arrays import Array
 from lotcast.gate.floors import missed_floor
 from lotcast.gate.rule import beats_baseline
-from lotcast.metrics import Predictions
 from lotcast.reasons.findings import Checks, LotCheck
 from lotcast.reasons.territory import spread_rows
+from lotcast.scoring.metrics import Predictions
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.problem import Problem
+from lotcast.training.intake.problem import Problem
 
 _MOST_CLASSES = 12
 _MOST_PAIRS = 400

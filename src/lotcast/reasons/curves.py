@@ -3,13 +3,13 @@
 import numpy as np
 
 from lotcast.arrays import Array, Matrix
-from lotcast.ensemble import Ensemble
-from lotcast.preprocessing import Preprocessor
+from lotcast.models.ensemble import Ensemble
+from lotcast.models.preprocessing import Preprocessor
+from lotcast.models.target import Target
 from lotcast.reasons.findings import Curve
 from lotcast.reasons.probing import Swap, predict_swapped
 from lotcast.reasons.territory import Territory
 from lotcast.reasons.wording import class_name, figure
-from lotcast.target import Target
 
 _QUANTILES = (0.01, 0.05, 0.12, 0.24, 0.37, 0.5, 0.63, 0.76, 0.88, 0.95, 0.99)
 POINTS = len(_QUANTILES)

@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array, Matrix
-from lotcast.ensemble import choose
 from lotcast.errors import UserError
 from lotcast.lots.totals import LotNumbers, Totals
+from lotcast.models.ensemble import choose
 from lotcast.reasons.probing import BATCH_VALUES, features_by_column
 from lotcast.reasons.typical import typical_rows
 from lotcast.tables import match_column
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 REFERENCES = 16
 MOST_DRIVERS = 12

@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from lotcast.arrays import Array, Matrix
-from lotcast.ensemble import Ensemble
-from lotcast.preprocessing import Preprocessor
+from lotcast.models.ensemble import Ensemble
+from lotcast.models.preprocessing import Preprocessor
 from lotcast.reasons.probing import features_by_column, predict_swapped
 from lotcast.reasons.territory import standardised
 

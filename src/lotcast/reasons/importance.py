@@ -4,8 +4,8 @@ import numpy as np
 
 from lotcast.arrays import Array, Rows
 from lotcast.dataset import Dataset
-from lotcast.losses import row_losses
 from lotcast.reasons.probing import BATCH_VALUES, Swap, predict_swapped
+from lotcast.scoring.losses import row_losses
 from lotcast.training.evaluation import Evaluation
 
 _FEWEST_ROWS, _MOST_ROWS = 40, 3_000

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lotcast.arrays import Array, Matrix
-from lotcast.ensemble import Ensemble
-from lotcast.preprocessing import Preprocessor
+from lotcast.models.ensemble import Ensemble
+from lotcast.models.preprocessing import Preprocessor
 
 #: How many feature values may be in memory at once.
 BATCH_VALUES = 4_000_000

@@ -5,7 +5,7 @@ import time
 import numpy as np
 
 from lotcast.arrays import Matrix
-from lotcast.ensemble import Ensemble
+from lotcast.models.ensemble import Ensemble
 from lotcast.reasons.checks import check_predictions
 from lotcast.reasons.curves import POINTS, direction, response_curve
 from lotcast.reasons.findings import Driver, Findings
@@ -15,7 +15,7 @@ from lotcast.reasons.probing import features_by_column
 from lotcast.reasons.territory import Territory, spread_rows
 from lotcast.training.budget import Budget
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.intake import Prepared
+from lotcast.training.intake.steps import Prepared
 
 #: Of the budget: the most to spend, and what is spent even if the budget has run out.
 _MOST_SHARE, _LEAST_SHARE = 0.04, 0.01

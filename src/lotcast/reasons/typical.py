@@ -8,7 +8,7 @@ from lotcast.arrays import Matrix
 from lotcast.reasons.territory import standardised
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 _CANDIDATES = 500
 _PASSES = 2

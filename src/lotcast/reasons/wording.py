@@ -2,7 +2,7 @@
 
 import math
 
-from lotcast.target import Target
+from lotcast.models.target import Target
 
 
 def figure(value: float, scale: float | None = None) -> str:

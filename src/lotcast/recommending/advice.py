@@ -16,7 +16,7 @@ from lotcast.recommending.search import CONTEXTS, Ranking, Search
 from lotcast.recommending.space import Space, define_space
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 MOST_CANDIDATES = 10
 _FIRST_ROUNDS, _FURTHER_ROUNDS = 18, 6

@@ -9,11 +9,11 @@ import pandas as pd
 
 from lotcast.arrays import Array
 from lotcast.errors import UserError, suggestion
-from lotcast.preprocessing import CategoryColumn
+from lotcast.models.preprocessing import CategoryColumn
 from lotcast.reasons.wording import figure
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 #: A number column with no more different values than this was run at levels.
 MOST_LEVELS = 12

@@ -7,15 +7,15 @@ import numpy as np
 
 from lotcast.arrays import Array, Matrix, Scores
 from lotcast.errors import UserError, listing
-from lotcast.intervals import COVERAGE
 from lotcast.lots.counts import count_bounds
 from lotcast.lots.outcomes import Outcomes, lot_variance
+from lotcast.models.intervals import COVERAGE
 from lotcast.reasons.wording import class_name
 from lotcast.recommending.dials import number
 from lotcast.recommending.request import Request
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 #: The interval of a chance is that of the rate in a lot of this many parts.
 LOT_SIZE = 100

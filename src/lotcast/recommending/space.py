@@ -8,16 +8,16 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array, Matrix
-from lotcast.column_lists import select_columns
 from lotcast.errors import UserError, listing, suggestion
 from lotcast.reasons.probing import features_by_column
 from lotcast.reasons.territory import standardised
 from lotcast.recommending.dials import Dial, category_code, make_dial, number
 from lotcast.recommending.request import Request
 from lotcast.tables import match_column, text_key
+from lotcast.tables.column_lists import select_columns
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 MOST_VARIED = 40
 _MOST_WATCHED_FIXED = 4

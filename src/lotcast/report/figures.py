@@ -5,9 +5,9 @@ from markupsafe import Markup
 
 from lotcast.charts import Axis, Series, plane
 from lotcast.charts.drawing import COLOURS
+from lotcast.models.target import Target
 from lotcast.reasons.findings import Checks, Curve, Findings
 from lotcast.reasons.wording import class_name
-from lotcast.target import Target
 
 _SIZE = (360, 270)
 _MOST_LINES = 6

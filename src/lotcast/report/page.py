@@ -9,13 +9,13 @@ import numpy as np
 from lotcast.charts.drawing import templates
 from lotcast.errors import UserError
 from lotcast.files import atomic
-from lotcast.metrics import METRICS
 from lotcast.reasons.wording import figure, percent
 from lotcast.report import figures
 from lotcast.report.verdict import METRIC_NAMES, data_problems, judge
+from lotcast.scoring.metrics import METRICS
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 _SPLITS = {
     "random": "chosen at random",

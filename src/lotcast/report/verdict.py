@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lotcast.costs import describe_decision
 from lotcast.errors import listing
-from lotcast.metrics import METRICS
 from lotcast.reasons.wording import class_name, figure, percent
+from lotcast.scoring.costs import describe_decision
+from lotcast.scoring.metrics import METRICS
 
 if TYPE_CHECKING:
-    from lotcast.model import Model
+    from lotcast.models.model import Model
 
 METRIC_NAMES = {
     "log_loss": "Log loss",

@@ -9,7 +9,7 @@ from typing import Any
 from lotcast.errors import UserError
 from lotcast.services.ephemeral import ephemeral_server, loading_server
 from lotcast.services.notice import running_up
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 _ANSWER_SECONDS = 10
 

@@ -7,7 +7,7 @@ every local user and web page. This one starts while Lotcast loads, and asks for
 import atexit
 
 from lotcast.services.server import Server, free_port, new_login
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 _SERVERS: dict[Workspace, Server] = {}
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from lotcast.errors import UserError
-from lotcast.recipe import Recipe, load_recipe
-from lotcast.settings import check
+from lotcast.recipes.recipe import Recipe, load_recipe
+from lotcast.recipes.settings import check
 from lotcast.tables import ReadOptions, check_output, check_url, find_files, is_url, table_format
 
 _NAME = re.compile(r"\w[\w.-]{0,99}")
@@ -33,7 +33,7 @@ class Job:
 
 
 def training(recipe: str, data: str | None, budget: float | None, settings: dict[str, Any]) -> Job:
-    from lotcast.training.intake import Intake
+    from lotcast.training.intake.steps import Intake
 
     source = _source(data) if data else None
     resolved = _recipe(recipe, data=source, budget=budget, **settings)
@@ -102,7 +102,7 @@ def _recipe(recipe: str, **flags: Any) -> Recipe:
 
 def _model_and_data(model: str, data: str | None, reading: dict[str, Any]) -> dict[str, Any]:
     from lotcast.loading import load
-    from lotcast.model_folder import find_model_folder
+    from lotcast.models.folder import find_model_folder
 
     if data is None:
         raise UserError("Give --data: the file, folder, glob or database URL with the new rows.")

@@ -5,7 +5,7 @@ import os
 
 from starlette.types import ASGIApp
 
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 _SETTINGS = {
     # The guard is stricter, and unlike MLflow's checks it knows of the password.

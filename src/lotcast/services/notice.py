@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 import psutil
 
 from lotcast.files import atomic
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 _FILE = "up.json"
 

@@ -10,8 +10,8 @@ from importlib.metadata import version
 
 from starlette.types import ASGIApp
 
-from lotcast.blank_databases import copy_blank, keep_blank
-from lotcast.workspace import Workspace
+from lotcast.workspace.blank_databases import copy_blank, keep_blank
+from lotcast.workspace.home import Workspace
 
 _SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",

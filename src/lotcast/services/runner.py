@@ -22,7 +22,7 @@ from prefect.states import Cancelled, Pending
 from lotcast.processes import python_module, stop_process
 from lotcast.services.flow_runs import UNFINISHED, close_flow_run
 from lotcast.services.schedules import deployments, job_of, model_of
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 
 @dataclass(frozen=True)

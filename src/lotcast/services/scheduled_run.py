@@ -7,7 +7,7 @@ from uuid import UUID
 
 from lotcast.processes import collect_rarely, exit_with_parent
 from lotcast.services.connection import PrefectConnection
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 
 def _run(job: str, flow_run: UUID, parent: int) -> None:

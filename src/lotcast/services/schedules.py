@@ -12,7 +12,7 @@ from prefect.client.schemas.schedules import CronSchedule
 from prefect.utilities.callables import parameter_schema
 
 from lotcast.errors import UserError, suggestion
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 _MODEL_TAG = "model:"
 _PAGE = 200

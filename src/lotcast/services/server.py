@@ -12,7 +12,7 @@ from typing import Literal
 
 from lotcast.processes import python_module, stop_process
 from lotcast.services.guard import basic_header
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 Kind = Literal["prefect", "ephemeral", "mlflow"]
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lotcast.processes import exit_with_parent
 from lotcast.services.guard import Guard
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 
 def _serve(kind: str, parent: int) -> None:

@@ -13,7 +13,7 @@ from lotcast.services.connection import PrefectConnection, outside_url
 from lotcast.services.guard import is_loopback
 from lotcast.services.notice import Notice, posted
 from lotcast.services.server import Kind, Server, free_port, new_login
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 _USUAL_PORTS = {"prefect": 4200, "mlflow": 5000}
 _POLL_SECONDS = 3
@@ -99,7 +99,7 @@ class Up(ExitStack):
 
     def run_schedules(self) -> None:
         """Until interrupted, or until a server dies: a service manager then restarts them all."""
-        from lotcast.faults import is_passing
+        from lotcast.services.faults import is_passing
 
         was_reached = True
         while True:

@@ -14,7 +14,7 @@ from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from lotcast.errors import UserError
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.serving.live import LiveModel
 from lotcast.serving.protocol import TooLarge, frame_from_csv, frame_from_json, to_json_bytes
 from lotcast.tables import to_csv_bytes

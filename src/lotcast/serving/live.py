@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.loading import load, names_folder
-from lotcast.model import Identity, Model
+from lotcast.models.model import Identity, Model
 
 POLL_SECONDS = 0.5
 _RETRY_SECONDS = 30

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.errors import UserError, listing
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.tables import Table, match_columns, read_bytes, read_table
 
 MAX_CELLS = 10_000_000

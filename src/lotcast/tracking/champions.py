@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from lotcast.errors import UserError
 from lotcast.tracking import registry
 from lotcast.tracking.store import client
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 #: On a version that a person took out of service: how they did.
 REJECTED = "gate_rejected"

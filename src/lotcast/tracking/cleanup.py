@@ -9,11 +9,11 @@ from pathlib import Path
 
 from mlflow.entities import Run, ViewType
 
-from lotcast.claims import abandoned
 from lotcast.tracking.orphans import PARENT, is_ours
 from lotcast.tracking.run import local_folder
 from lotcast.tracking.store import client, find_runs, has_store, outside_uri
-from lotcast.workspace import Workspace
+from lotcast.workspace.claims import abandoned
+from lotcast.workspace.home import Workspace
 
 _DAY_SECONDS = 86_400
 

@@ -18,6 +18,6 @@ def _load_pyfunc(data_path: str) -> _PyfuncModel:
     # An installed Lotcast opens every earlier model, so the bundled one only fills in.
     if find_spec("lotcast") is None:
         sys.path.append(str(Path(__file__).with_name("lotcast.zip")))
-    from lotcast.model_folder import load_model
+    from lotcast.models.folder import load_model
 
     return _PyfuncModel(load_model(Path(data_path)))

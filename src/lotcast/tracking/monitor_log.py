@@ -8,7 +8,7 @@ import pandas as pd
 
 from lotcast.errors import UserError
 from lotcast.gate.record import Footprint
-from lotcast.model import Model
+from lotcast.models.model import Model
 from lotcast.monitoring.result import MonitorResult
 from lotcast.monitoring.verdict import Verdict
 from lotcast.tables import describe_source, to_csv_bytes

@@ -7,10 +7,10 @@ from uuid import UUID
 
 from mlflow.entities import Run
 
-from lotcast.claims import claim
 from lotcast.services.connection import is_inside_flow
 from lotcast.tracking.store import client, find_runs, outside_uri
-from lotcast.workspace import Workspace
+from lotcast.workspace.claims import claim
+from lotcast.workspace.home import Workspace
 
 #: The tag of a top-level run that names the claim which its process holds.
 CLAIM = "lotcast_claim"

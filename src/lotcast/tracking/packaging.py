@@ -11,8 +11,8 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import AnyType
 
-from lotcast.model import Model
-from lotcast.model_folder import INSIDE_MLFLOW
+from lotcast.models.folder import INSIDE_MLFLOW
+from lotcast.models.model import Model
 
 #: What predicting needs. No booster is among them: their trees are saved as arrays.
 _REQUIREMENTS = (

@@ -13,11 +13,11 @@ from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
 from lotcast.errors import UserError, listing, suggestion
-from lotcast.model import Identity, Model
-from lotcast.model_folder import IDENTITY, INSIDE_MLFLOW, load_model
+from lotcast.models.folder import IDENTITY, INSIDE_MLFLOW, load_model
+from lotcast.models.model import Identity, Model
 from lotcast.tracking.run import Run, local_folder
 from lotcast.tracking.store import client, has_store
-from lotcast.workspace import Workspace
+from lotcast.workspace.home import Workspace
 
 CHAMPION = "champion"
 CHALLENGER = "challenger"

@@ -14,11 +14,11 @@ from mlflow.exceptions import MlflowException
 from mlflow.utils.file_utils import local_file_uri_to_path
 from mlflow.utils.uri import is_local_uri
 
-from lotcast.claims import new_claim
 from lotcast.services.connection import is_inside_flow
 from lotcast.tracking.orphans import CLAIM, FLOW_RUN, PARENT, close_family, close_orphans, place
 from lotcast.tracking.store import client, experiment_id
-from lotcast.workspace import Workspace
+from lotcast.workspace.claims import new_claim
+from lotcast.workspace.home import Workspace
 
 
 def local_folder(artifact_uri: str) -> Path | None:

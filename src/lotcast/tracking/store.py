@@ -13,11 +13,11 @@ from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
 
-from lotcast.blank_databases import copy_blank, keep_blank
 from lotcast.files import atomic
 from lotcast.tracking.outside import check_reachable
 from lotcast.tracking.relocation import relocate
-from lotcast.workspace import Workspace
+from lotcast.workspace.blank_databases import copy_blank, keep_blank
+from lotcast.workspace.home import Workspace
 
 
 def outside_uri() -> str | None:

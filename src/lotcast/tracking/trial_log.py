@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lotcast.tracking.run import Run
 from lotcast.training.assembly import loss_name, shown_loss
-from lotcast.training.search import Search
-from lotcast.training.trials import Trial
+from lotcast.training.tuning.search import Search
+from lotcast.training.tuning.trials import Trial
 
 _STATUS = {"complete": "FINISHED", "pruned": "KILLED", "failed": "FAILED"}
 _CURVE_POINTS = 25

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.card import Card
-from lotcast.ensemble import Ensemble
-from lotcast.model import Model
+from lotcast.models.card import Card
+from lotcast.models.ensemble import Ensemble
+from lotcast.models.model import Model
 from lotcast.monitoring.fitting import fit_reference
 from lotcast.reasons.findings import Findings
+from lotcast.training.combining.selection import Choice
 from lotcast.training.dropped import dropped_notes
-from lotcast.training.errors_in_lots import fit_errors
+from lotcast.training.error_model.in_lots import fit_errors
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.late import fit_measurements
-from lotcast.training.search import Search
-from lotcast.training.selection import Choice
+from lotcast.training.tuning.search import Search
 
 
 def loss_name(search: Search) -> str:

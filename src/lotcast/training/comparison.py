@@ -5,8 +5,8 @@ import pandas as pd
 
 from lotcast.arrays import Matrix, Scores
 from lotcast.charts import Axis, Series, plane
-from lotcast.ensemble import Ensemble, choose
-from lotcast.metrics import METRICS, Predictions
+from lotcast.models.ensemble import Ensemble, choose
+from lotcast.scoring.metrics import METRICS, Predictions
 from lotcast.training.evaluation import Evaluation
 
 #: Every member predicts the held-out rows once more, which must stay cheap.

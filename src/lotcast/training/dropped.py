@@ -4,9 +4,9 @@ from collections import Counter
 
 import numpy as np
 
-from lotcast.ensemble import Ensemble
 from lotcast.errors import listing
-from lotcast.member import Member
+from lotcast.models.ensemble import Ensemble
+from lotcast.models.member import Member
 from lotcast.views._scaling import Scaled
 from lotcast.views.deduplicate import LEAST_CORRELATION, Selection
 from lotcast.views.encode import RankedLevels

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lotcast.arrays import Rows
-from lotcast.card import Score
-from lotcast.ensemble import Ensemble, choose
-from lotcast.held_out import HeldOut
-from lotcast.metrics import Predictions
-from lotcast.scoring import naive_predictions, summarise
-from lotcast.training.folds import Split
-from lotcast.training.intake import Prepared
+from lotcast.models.card import Score
+from lotcast.models.ensemble import Ensemble, choose
+from lotcast.scoring.held_out import HeldOut
+from lotcast.scoring.labelled import naive_predictions, summarise
+from lotcast.scoring.metrics import Predictions
+from lotcast.training.intake.folds import Split
+from lotcast.training.intake.steps import Prepared
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from threadpoolctl import threadpool_limits
 
 from lotcast.arrays import Array, Matrix
 from lotcast.dataset import Dataset
-from lotcast.measurements import ErrorBands, LateColumn, Measurements
-from lotcast.preprocessing import Preprocessor, fit_preprocessor
-from lotcast.training.problem import Problem
+from lotcast.models.measurements import ErrorBands, LateColumn, Measurements
+from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
+from lotcast.training.intake.problem import Problem
 from lotcast.views._first_stage import MeasurementScale, fit_first_stage
 from lotcast.views.measurements import usable_columns
 

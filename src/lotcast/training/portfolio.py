@@ -11,9 +11,9 @@ from lotcast.dataset import Dataset
 from lotcast.errors import UserError, suggestion
 from lotcast.learners import built_in_learners, get_spec, learner_name
 from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, Start
-from lotcast.member import Config
-from lotcast.recipe import Recipe
-from lotcast.settings import Value
+from lotcast.models.member import Config
+from lotcast.recipes.recipe import Recipe
+from lotcast.recipes.settings import Value
 from lotcast.views import check_view
 from lotcast.views.shortlist import WIDE
 

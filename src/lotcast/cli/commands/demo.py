@@ -34,7 +34,7 @@ def demo(
     from lotcast.report import Standing, write_report
     from lotcast.simulate import GRADES, production_line
     from lotcast.tables import write_table
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     folder = Workspace.current().folder("demo")
     history, planned, report = (folder / n for n in ("history.csv", "planned.csv", "report.html"))
@@ -88,7 +88,7 @@ def demo(
 def _train(data: Path, started: float, budget: float, **keys: object) -> "TrainResult":
     from lotcast.api import run_training
     from lotcast.launch import Launch
-    from lotcast.recipe import load_recipe
+    from lotcast.recipes.recipe import load_recipe
 
     recipe = load_recipe(data=data, late="measured_*", budget=budget, **keys)
     return run_training(Launch(recipe, started=started))

@@ -17,7 +17,7 @@ def gc(
 ) -> None:
     """Free old trial data. Registered versions are never touched."""
     from lotcast.tracking.cleanup import Cleanup
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     freed = Cleanup(Workspace.current(), older_than, dry_run).run()
     finish(

@@ -25,9 +25,9 @@ def init(
 ) -> None:
     """Write a commented recipe with the roles that Lotcast infers."""
     from lotcast.files import atomic
-    from lotcast.recipe import load_recipe
-    from lotcast.recipe_template import commented_recipe
-    from lotcast.training.intake import Intake
+    from lotcast.recipes.recipe import load_recipe
+    from lotcast.recipes.template import commented_recipe
+    from lotcast.training.intake.steps import Intake
 
     prepared = Intake(load_recipe(data=data, target=target, labels=labels, **reading)).prepared
     path = output or Path(f"{prepared.problem.name}.yaml")

@@ -83,7 +83,7 @@ def _only(flags: dict[str, object], *allowed: str) -> None:
 
 def _finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
     from lotcast.services.notice import running_up
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     is_running = running_up(Workspace.current()) is not None
     finish(as_json, result | {"running": is_running}, *lines)
@@ -93,7 +93,7 @@ def _finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
 
 def _add(job: "Job", name: str | None, cron: str, timezone: str | None, as_json: bool) -> None:
     from lotcast.services.connection import PrefectConnection
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     name = job.schedule_name(name)
     from lotcast.services.schedules import add_schedule, timetable
@@ -114,7 +114,7 @@ def _add(job: "Job", name: str | None, cron: str, timezone: str | None, as_json:
 
 def _list(as_json: bool) -> None:
     from lotcast.services.connection import PrefectConnection, outside_url
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     workspace, found = Workspace.current(), []
     if outside_url() or (workspace.prefect_home / "prefect.db").exists():
@@ -133,7 +133,7 @@ def _list(as_json: bool) -> None:
 
 def _remove(name: str | None, as_json: bool) -> None:
     from lotcast.services.connection import PrefectConnection
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     if name is None:
         raise UserError("Name the schedule: `lotcast schedule --remove NAME`. --list shows them.")

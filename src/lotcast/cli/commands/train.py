@@ -64,14 +64,14 @@ def train(
     warm_up()
     from lotcast.api import run_training
     from lotcast.launch import Launch
-    from lotcast.recipe import load_recipe
+    from lotcast.recipes.recipe import load_recipe
 
     result = run_training(Launch(load_recipe(recipe, **flags, **reading), started=STARTED))
     finish(as_json, result.to_json(), *describe(result), next_step(result))
 
 
 def describe(result: "TrainResult") -> list[str]:
-    from lotcast.costs import describe_decision
+    from lotcast.scoring.costs import describe_decision
 
     heaviest = sorted(result.leaderboard, key=lambda row: -row["weight"])[:_LEADERBOARD_ROWS]
     rows = [

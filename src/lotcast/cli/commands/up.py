@@ -33,7 +33,7 @@ def up(
 ) -> None:
     """Run Prefect's server, the schedules and MLflow's UI until Ctrl-C."""
     from lotcast.services.up import Up
-    from lotcast.workspace import Workspace
+    from lotcast.workspace.home import Workspace
 
     def report(line: str) -> None:
         note(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}")

@@ -1,0 +1,1 @@
+"""A fitted model and its parts, and the folder that they are saved in."""

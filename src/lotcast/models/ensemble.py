@@ -1,0 +1,130 @@
+"""A fitted ensemble: members, the way their scores combine, and post-processing."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+from typing import Any, Protocol
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix, Scores
+from lotcast.models.member import Member
+from lotcast.scoring.losses import from_margins, to_margins
+from lotcast.storage import stored
+
+_BLOCK_VALUES = 400_000
+_FEWEST_BLOCK_ROWS = 256
+
+
+@cache
+def _libraries() -> Any:
+    """Finding the loaded BLAS libraries takes longer than predicting a small batch."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+class Combiner(Protocol):
+    def combine(self, scores: Array) -> Scores:
+        """From members by rows by outputs, to rows by outputs."""
+
+
+def _weighted_sum(weights: Array, scores: Array) -> Array:
+    # Not a matrix product, whose rounding would depend on the number of rows.
+    return np.asarray(sum(weight * part for weight, part in zip(weights, scores, strict=True)))
+
+
+@stored("blend")
+@dataclass(frozen=True)
+class Blend:
+    weights: Array
+
+    def combine(self, scores: Array) -> Scores:
+        return _weighted_sum(self.weights, scores)
+
+
+@stored("pool")
+@dataclass(frozen=True)
+class Pool:
+    """A linear second level on values or log probabilities. On one input, it calibrates."""
+
+    weights: Array
+    bias: Array
+
+    def combine(self, scores: Array) -> Scores:
+        margins = _weighted_sum(self.weights, to_margins(scores)) + self.bias
+        return from_margins(margins, len(self.bias) if len(self.bias) > 1 else 0)
+
+
+@stored("stack")
+@dataclass(frozen=True)
+class Stack:
+    """Any learner as the second level."""
+
+    learner: Member
+
+    @staticmethod
+    def inputs(scores: Array) -> Matrix:
+        free = scores[:, :, 1:] if scores.shape[2] == 2 else scores
+        return np.hstack(list(free), dtype=np.float32)
+
+    def combine(self, scores: Array) -> Scores:
+        return self.learner.predict(self.inputs(scores))
+
+
+@stored("threshold")
+@dataclass(frozen=True)
+class Threshold:
+    """Choose `positive` from this probability up, and else the likeliest other class."""
+
+    positive: int
+    probability: float
+
+
+def choose(scores: Scores, threshold: Threshold | None) -> Array:
+    """Per row, the value or the position of the class to predict."""
+    if scores.shape[1] == 1:
+        return scores[:, 0]
+    if threshold is not None:
+        scores = scores.copy()
+        reached = scores[:, threshold.positive] >= threshold.probability
+        scores[:, threshold.positive] = np.where(reached, 2, -1)
+    return np.asarray(scores.argmax(axis=1))
+
+
+@stored("ensemble")
+@dataclass(frozen=True)
+class Ensemble:
+    #: Per input of the combiner, the fits of one configuration, which are averaged.
+    members: list[list[Member]]
+    combiner: Combiner
+    calibration: Pool | None = None
+    threshold: Threshold | None = None
+
+    def member_scores(self, features: Matrix) -> Array:
+        shared: dict[str, Matrix] = {}
+        return np.array(
+            [
+                sum(fit.predict(features, shared) for fit in fits) / len(fits)
+                for fits in self.members
+            ]
+        )
+
+    def combine(self, member_scores: Array) -> Scores:
+        scores = self.combiner.combine(member_scores)
+        return scores if self.calibration is None else self.calibration.combine(scores[None])
+
+    def _predict_block(self, features: Matrix) -> Scores:
+        return self.combine(self.member_scores(features))
+
+    def predict(self, features: Matrix) -> Scores:
+        """Probabilities or values, in blocks of bounded size, on all cores."""
+        cores = os.cpu_count() or 1
+        size = min(_BLOCK_VALUES // features.shape[1], 8_192, len(features) // cores + 1)
+        size = max(size, _FEWEST_BLOCK_ROWS)
+        if len(features) <= size:
+            return self._predict_block(features)
+        blocks = [features[start : start + size] for start in range(0, len(features), size)]
+        with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as threads:
+            return np.concatenate(list(threads.map(self._predict_block, blocks)))

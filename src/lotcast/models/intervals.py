@@ -1,0 +1,115 @@
+"""The errors of a regression model: how large they are for a row, and how they are distributed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lotcast.arrays import Array, Matrix
+from lotcast.errors import UserError
+from lotcast.models.bins import Bins
+from lotcast.storage import stored
+
+COVERAGE = 0.9
+#: In standard deviations of a normal distribution. No chance is left beyond it.
+FARTHEST = 30.0
+_KNOTS = 41
+
+
+@stored("scale factor")
+@dataclass(frozen=True)
+class Factor:
+    """How one or two columns multiply the error."""
+
+    bins: list[Bins]
+    #: Logarithms, with one axis per column.
+    table: Array
+
+
+@stored("error scale")
+@dataclass(frozen=True)
+class Scale:
+    usual: float
+    factors: list[Factor]
+
+    def of(self, features: Matrix, predicted: Array) -> Array:
+        logarithm = np.zeros(len(predicted))
+        for factor in self.factors:
+            logarithm += factor.table[tuple(bins.find(features, predicted) for bins in factor.bins)]
+        return self.usual * np.exp(logarithm)
+
+
+@stored("noise")
+@dataclass(frozen=True)
+class Noise:
+    """An outcome is its prediction plus the row's scale times a draw from one distribution."""
+
+    scale: Scale
+    #: Of the draws: the conformal limits, the mean and the standard deviation.
+    low: float
+    high: float
+    mean: float
+    deviation: float
+    #: Rising draws, and the normal deviates that have the same share of rows below them.
+    draws: Array
+    deviates: Array
+    #: Where a part leaves the spec, below and above. None without spec limits.
+    cuts: Array | None = None
+
+    @classmethod
+    def of(cls, draws: Array, scale: Scale, rows: int) -> "Noise":
+        """From held-out errors divided by their scale, which stem from `rows` different rows."""
+        from scipy.special import ndtr, ndtri
+
+        rows = max(rows, 2)
+        # The k-th smallest of n errors has k / (n + 1) of future errors below it.
+        tail = max(((1 - COVERAGE) / 2 * (rows + 1) - 1) / (rows - 1), 0)
+        low, high = np.quantile(draws, [tail, 1 - tail])
+        reach = -ndtri(min(3 / rows, 0.1))
+        deviates = np.linspace(-reach, reach, _KNOTS)
+        knots = np.quantile(draws, ndtr(deviates)) + 1e-9 * deviates
+        # Past the last errors seen, each tail goes on as its outer quarter did.
+        onward = (FARTHEST - reach) / (reach / 2)
+        first = knots[0] + onward * (knots[0] - knots[_KNOTS // 4])
+        last = knots[-1] + onward * (knots[-1] - knots[-1 - _KNOTS // 4])
+        return cls(
+            scale,
+            low=min(float(low), 0.0),
+            high=max(float(high), 0.0),
+            mean=float(draws.mean()),
+            deviation=max(float(draws.std()), 1e-9),
+            draws=np.r_[first, knots, last],
+            deviates=np.r_[-FARTHEST, deviates, FARTHEST],
+        )
+
+    def bounds(self, features: Matrix, predicted: Array) -> tuple[Array, Array]:
+        scale = self.scale.of(features, predicted)
+        return predicted + self.low * scale, predicted + self.high * scale
+
+    def deviate(self, value: float, predicted: Array, scale: Array) -> Array:
+        """Per row, the normal deviate with as much chance below it as `value` has."""
+        return np.asarray(np.interp((value - predicted) / scale, self.draws, self.deviates))
+
+    def chance_in_spec(self, features: Matrix, predicted: Array) -> Array:
+        from scipy.special import ndtr
+
+        if self.cuts is None:
+            raise UserError(
+                "The model has no spec limits. Add `spec` with `lower` or `upper` to its recipe, "
+                "and train again."
+            )
+        scale = self.scale.of(features, predicted)
+        below, above = (self.deviate(cut, predicted, scale) for cut in self.cuts)
+        # Mirrored below the spec, so that a tiny chance keeps its digits on either side.
+        side = np.where(below > 0, -1, 1)
+        return np.asarray(np.abs(ndtr(side * above) - ndtr(side * below)))
+
+    @property
+    def column_names(self) -> list[str]:
+        return ["lower", "upper", *([] if self.cuts is None else ["p_in_spec"])]
+
+    def columns(self, features: Matrix, predicted: Array) -> dict[str, Array]:
+        """What follows `prediction` in the output."""
+        chance = [] if self.cuts is None else [self.chance_in_spec(features, predicted)]
+        return dict(
+            zip(self.column_names, [*self.bounds(features, predicted), *chance], strict=True)
+        )

@@ -1,0 +1,208 @@
+"""A trained model: reads rows as the training table was read, and predicts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from lotcast.arrays import Matrix, Scores
+from lotcast.errors import UserError
+from lotcast.lots.settings import LotRates
+from lotcast.lots.shared_error import SharedError
+from lotcast.models.card import Card
+from lotcast.models.ensemble import Ensemble, choose
+from lotcast.models.intervals import Noise
+from lotcast.models.measurements import Measurements
+from lotcast.models.preprocessing import Preprocessor
+from lotcast.models.roles import Roles
+from lotcast.models.target import Target
+from lotcast.monitoring.reference import Reference
+from lotcast.reasons.explain import REFERENCES, Explainer
+from lotcast.reasons.findings import Findings
+from lotcast.recipes.acceptance import Costs, Spec
+from lotcast.storage import stored
+from lotcast.tables import ReadOptions, Source, Table, match_column, read_batches, read_table
+
+if TYPE_CHECKING:
+    from lotcast.recommending.advice import Recommendation
+
+#: A table or its location, one record, or a list of records.
+Input = Source | dict[str, Any] | list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Identity:
+    """Where the registry keeps a model."""
+
+    name: str
+    version: int
+    run_id: str
+
+
+@stored("model")
+@dataclass
+class Model:
+    target: Target
+    roles: Roles
+    preprocessor: Preprocessor
+    ensemble: Ensemble
+    card: Card
+    findings: Findings
+    #: For regression.
+    noise: Noise | None
+    shared_error: SharedError
+    #: What `lotcast monitor` compares new rows with.
+    reference: Reference = field(kw_only=True)
+    #: If training had late measurements.
+    measurements: Measurements | None = field(kw_only=True)
+    identity: Identity | None = field(default=None, init=False)
+
+    def __repr__(self) -> str:
+        name = f"{self.identity.name}/{self.identity.version}" if self.identity else "unregistered"
+        score = self.card.score
+        return f"<Lotcast model {name}: {self.target.name}, {score.metric} {score.value:.4g}>"
+
+    @cached_property
+    def conventions(self) -> ReadOptions:
+        return ReadOptions(**self.card.conventions)
+
+    @cached_property
+    def spec(self) -> Spec | None:
+        return Spec(**given) if (given := self.card.recipe.get("spec")) else None
+
+    @cached_property
+    def costs(self) -> Costs | None:
+        return Costs(**given) if (given := self.card.recipe.get("costs")) else None
+
+    @cached_property
+    def lot_rates(self) -> LotRates:
+        return LotRates(**self.card.recipe.get("lot_rates", {}))
+
+    def predict(self, rows: Input) -> pd.DataFrame:
+        """The columns that `lotcast predict` writes, with the index of `rows`."""
+        return self.predict_frame(self.frame(rows))
+
+    def predict_proba(self, rows: Input) -> pd.DataFrame:
+        """One column of probabilities per class, named by its label."""
+        if not self.target.classes:
+            raise UserError(f"{self.target.name!r} is an amount and has no classes. Use predict.")
+        frame = self.frame(rows)
+        return pd.DataFrame(self.scores(frame), index=frame.index, columns=self.target.classes)
+
+    def predict_lots(self, rows: Input, lot: str | None = None) -> pd.DataFrame:
+        """The columns that `lotcast predict --per-lot` writes. `lot` names the column of lots."""
+        from lotcast.lots.rates import LotTally
+
+        tally = LotTally(self, lot)
+        tally.add(self.frame(rows, lot or self.lot_rates.lot))
+        return tally.table()
+
+    def explain(
+        self,
+        rows: Input,
+        *,
+        per_lot: bool = False,
+        lot: str | None = None,
+        label: object = None,
+        references: int = REFERENCES,
+    ) -> pd.DataFrame:
+        """The columns that `lotcast explain` writes. `label` is the class to explain."""
+        explainer, frame = Explainer(self, label, references), self.frame(rows, lot)
+        return explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
+
+    def recommend(self, **request: Any) -> "Recommendation":
+        """Better settings. The keywords are those of `lotcast.recommending.request.Request`."""
+        from lotcast.recommending.advice import recommend
+        from lotcast.recommending.request import Request
+
+        return recommend(self, Request(**request))
+
+    def report(self, path: str | Path) -> None:
+        """Write the page of `lotcast report`, without the gate's decision."""
+        from lotcast.report import write_report
+
+        write_report(self, Path(path))
+
+    def predict_measurements(self, rows: Input) -> pd.DataFrame:
+        """Each late measurement's expected value and 90% range, with the index of `rows`."""
+        if self.measurements is None:
+            raise UserError("This model learnt from no late measurements. Train it with --late.")
+        frame = self.frame(rows)
+        return pd.DataFrame(self.measurements.predict(self.features(frame)), index=frame.index)
+
+    def save(self, folder: str | Path) -> None:
+        """Write a model folder, which `lotcast.load` and every command accept."""
+        from lotcast.models.folder import save_model
+
+        save_model(self, Path(folder))
+
+    def _reading(self, also: tuple[str | None, ...]) -> dict[str, Any]:
+        return {
+            "expected": self.preprocessor.kinds,
+            "verbatim": [name for name in (self.roles.id, self.roles.lot, *also) if name],
+            "fallback": self.conventions,
+        }
+
+    def read(
+        self,
+        source: Source,
+        options: ReadOptions | None = None,
+        *also: str | None,
+        **labelled: Any,
+    ) -> Table:
+        """Read with the model's column kinds, and the columns in `also` as they are written."""
+        return read_table(source, options or ReadOptions(), **self._reading(also), **labelled)
+
+    def batches(self, source: Source, options: ReadOptions, *also: str | None) -> Iterator[Table]:
+        return read_batches(source, options, **self._reading(also))
+
+    def frame(self, rows: Input, *also: str | None) -> pd.DataFrame:
+        """Any input as a frame whose columns are spelt as in training."""
+        if isinstance(rows, str | Path):
+            return self.read(rows, None, *also).frame
+        if isinstance(rows, dict):
+            is_record = not any(np.ndim(value) for value in rows.values())
+            rows = pd.DataFrame([rows] if is_record else rows)
+        frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
+        if (
+            frame.columns.is_unique
+            and set(frame.columns.tolist()) >= self.preprocessor.kinds.keys()
+        ):
+            return frame
+        return self.read(frame, None, *also).frame.set_axis(frame.index)
+
+    def features(self, frame: pd.DataFrame) -> Matrix:
+        return self.preprocessor.transform(frame, self.conventions)
+
+    def scores(self, frame: pd.DataFrame) -> Scores:
+        return self._scores(self.features(frame))
+
+    def _scores(self, features: Matrix) -> Scores:
+        if not len(features):
+            return np.empty((0, len(self.target.classes) or 1))
+        return self.ensemble.predict(features)
+
+    def predict_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
+        features = self.features(frame)
+        scores = self._scores(features)
+        chosen = choose(scores, self.ensemble.threshold)
+        columns: dict[str, Any] = {}
+        if self.noise is None:
+            columns["prediction"] = self.target.labels(chosen)
+            columns.update(zip((f"p_{c}" for c in self.target.classes), scores.T, strict=True))
+        else:
+            columns["prediction"] = chosen
+            columns.update(self.noise.columns(features, chosen))
+        columns["model_version"] = np.full(
+            len(frame), self.identity.version if self.identity else 0
+        )
+        columns["unusual"] = self.findings.territory.unusual(features)
+        if self.roles.id and (found := match_column(self.roles.id, list(map(str, frame.columns)))):
+            name = f"input_{self.roles.id}" if self.roles.id in columns else self.roles.id
+            ids = frame.iloc[:, list(map(str, frame.columns)).index(found)]
+            columns = {name: ids.array, **columns}
+        return pd.DataFrame(columns, index=frame.index)

@@ -1,0 +1,1 @@
+"""The settings of a training: how they are read, checked and written."""

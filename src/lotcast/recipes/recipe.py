@@ -1,0 +1,133 @@
+"""A recipe: everything that decides what a training does. Flags beat a file, which beats conf/."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+
+from lotcast.errors import UserError, suggestion
+from lotcast.learners import find_plugins_beside, learner_name
+from lotcast.learners.spec import LearnerSpec, Params
+from lotcast.lots.settings import LotRates
+from lotcast.recipes.acceptance import Costs, Spec
+from lotcast.recipes.settings import CONF, CommaList, Label, Settings, check, read_yaml
+from lotcast.tables.options import ReadOptions
+
+MetricName = Literal["log_loss", "accuracy", "f1", "roc_auc", "rmse", "mae", "r2"]
+
+# Commas are split later, against the table, since a column's name may hold one.
+Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+LearnerName = Annotated[str, AfterValidator(learner_name)]
+
+_MODEL_NAME = re.compile(r"\w[\w.-]{0,79}")
+
+
+class Recipe(Settings, ReadOptions):
+    """None means "work it out from the table". Other defaults are in conf/defaults.yaml."""
+
+    model_config = Settings.model_config
+
+    data: str | None = None
+    labels: str | None = None
+    target: str | None = None
+    name: str | None = None
+    task: Literal["classification", "regression"] | None = None
+    metric: MetricName | None = None
+    grades: CommaList = []
+    positive: Label | None = None
+
+    id: str | None = None
+    lot: str | None = None
+    time: str | None = None
+    late: Columns = []
+    ignore: Columns = []
+    keep: Columns = []
+    window: str | None = None
+
+    split: Literal["auto", "random"]
+    holdout: float | None = Field(None, gt=0, le=0.5)
+    folds: int | None = Field(None, ge=2, le=20)
+
+    budget: float | None = Field(None, gt=0)
+    seed: int = Field(ge=0, lt=2**31)
+    learners: CommaList = []
+    configs: dict[LearnerName, LearnerSpec] = {}
+    preprocess: CommaList = []
+    tuning: Literal["tpe", "grid", "off"]
+    max_trials: int | None = Field(None, ge=1)
+    ensemble: Literal["auto", "blend", "stack", "best"]
+    stacker: LearnerName
+    stacker_params: Params = {}
+    refit: Literal["all", "folds"]
+    final: Params = {}
+
+    cluster: str | None = None
+    #: On a cluster: Parquet with more rows is tuned on this many, and fitted across the workers.
+    sample_rows: int | None = Field(None, ge=1_000)
+    #: Whether that fit may listen on every interface although the workers keep to loopback.
+    open_ports: bool = False
+
+    approval: Literal["auto", "manual"] = "auto"
+    floors: dict[str, float | dict[Label, float]] = {}
+
+    spec: Spec | None = None
+    costs: Costs | None = None
+    lot_rates: LotRates = LotRates()
+    file_columns: dict[str, str] = {}
+
+    @field_validator("name")
+    @classmethod
+    def _usable_name(cls, name: str | None) -> str | None:
+        if name is not None and not _MODEL_NAME.fullmatch(name):
+            raise ValueError(
+                f"use up to 80 letters, digits, '_', '.' and '-', starting with a letter or "
+                f"digit, not {name!r}."
+            )
+        return name
+
+    @property
+    def reading(self) -> ReadOptions:
+        return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
+
+    def model_name(self, target: str) -> str:
+        """The given name, or else that of the data file, or else of the target."""
+        if self.name:
+            return self.name
+        is_file = self.data is not None and self.query is None and Path(self.data).is_file()
+        origin = Path(str(self.data)).name.split(".")[0] if is_file else target
+        return re.sub(r"[^\w-]+", "-", origin).strip("-")[:80] or "model"
+
+
+def built_in_recipes() -> list[str]:
+    return sorted(path.name.removesuffix(".yaml") for path in (CONF / "recipes").iterdir())
+
+
+def _read_recipe(recipe: str | Path) -> dict[str, Any]:
+    path = Path(recipe).expanduser()
+    if not path.is_file():
+        if str(recipe) not in built_in_recipes():
+            raise UserError(
+                f"The recipe {str(recipe)!r} is neither a file nor built in. "
+                f"{suggestion(str(recipe), built_in_recipes())}"
+            )
+        return read_yaml(CONF / "recipes" / f"{recipe}.yaml")
+    values = read_yaml(path)
+    find_plugins_beside(path)
+    for key in ("data", "labels"):
+        location = values.get(key)
+        if isinstance(location, str) and location and "://" not in location:
+            values[key] = str(path.resolve().parent / Path(location).expanduser())
+    return values
+
+
+def load_recipe(recipe: str | Path | None = None, /, **flags: Any) -> Recipe:
+    """Resolve a recipe file or built-in name. A flag that is None was not given."""
+    given = {
+        key: str(value) if isinstance(value, Path) else value
+        for key, value in flags.items()
+        if value is not None
+    }
+    values = read_yaml(CONF / "defaults.yaml") | (_read_recipe(recipe) if recipe else {}) | given
+    return check(Recipe, values, f"the recipe {recipe}" if recipe else "the settings")

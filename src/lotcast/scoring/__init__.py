@@ -1,0 +1,1 @@
+"""Losses, metrics and costs, and how far a score can be trusted."""

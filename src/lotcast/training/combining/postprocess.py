@@ -1,0 +1,97 @@
+"""Calibration and a decision threshold, each kept only if it helps on rows it did not see."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from lotcast.arrays import Array, Rows
+from lotcast.models.ensemble import Pool, Threshold, choose
+from lotcast.recipes.acceptance import Costs
+from lotcast.scoring.costs import part_costs
+from lotcast.scoring.metrics import Predictions
+from lotcast.training.combining.selection import Choice, cross_predict, mean_loss
+from lotcast.training.combining.stacking import fit_pool
+
+_THRESHOLD_METRICS = ("accuracy", "f1")
+_PARTS = 4
+#: In standard errors.
+_CLEARLY = 1.5
+
+#: Higher is better.
+Merit = Callable[[Predictions], float]
+
+
+def post_process(choice: Choice) -> Choice:
+    if not choice.search.prepared.data.classes:
+        return choice
+    choice, costs = _calibrated(choice), choice.search.prepared.problem.recipe.costs
+    return _with_threshold(choice) if costs is None else _with_least_cost(choice, costs)
+
+
+def _calibrated(choice: Choice) -> Choice:
+    search, scores = choice.search, choice.scores[None]
+
+    def fit(rows: Rows) -> Pool:
+        return fit_pool(scores[:, rows], search.truth[rows], np.ones(1))
+
+    calibrated = cross_predict(search, fit, scores)
+    if mean_loss(search, calibrated) >= mean_loss(search, choice.scores):
+        return choice
+    return replace(choice, calibration=fit(np.arange(len(search.truth))), scores=calibrated)
+
+
+def _with_threshold(choice: Choice) -> Choice:
+    problem, truth, scores = choice.search.prepared.problem, choice.search.truth, choice.scores
+    metric, positive = problem.metric, problem.target.positive
+    if metric.name not in _THRESHOLD_METRICS or positive is None or len(truth) < _PARTS:
+        return choice
+    plain = Predictions(truth, scores, choose(scores, None), positive)
+    if metric(replace(plain, chosen=_cross_choose(metric, plain, positive))) <= metric(plain):
+        return choice
+    return replace(choice, threshold=_best_threshold(metric, plain, positive))
+
+
+def _with_least_cost(choice: Choice, costs: Costs) -> Choice:
+    """With true probabilities the costs alone set the threshold. A searched one must beat that."""
+    truth, scores = choice.search.truth, choice.scores
+    bad = costs.bad_class(choice.search.prepared.problem.target)
+    threshold = Threshold(bad, costs.false_reject / (costs.false_reject + costs.escape))
+    plain = Predictions(truth, scores, choose(scores, threshold))
+
+    def paid(predictions: Predictions) -> Array:
+        return part_costs(costs, predictions.truth == bad, predictions.chosen == bad)
+
+    def merit(predictions: Predictions) -> float:
+        return -float(paid(predictions).mean())
+
+    if len(truth) >= _PARTS:
+        saved = paid(plain) - paid(replace(plain, chosen=_cross_choose(merit, plain, bad)))
+        if saved.sum() > _CLEARLY * np.linalg.norm(saved):
+            threshold = _best_threshold(merit, plain, bad)
+    return replace(choice, threshold=threshold)
+
+
+def _cross_choose(merit: Merit, predictions: Predictions, positive: int) -> Array:
+    """Choose for each part of the rows with the threshold that suits the other parts best."""
+    part = np.random.default_rng(0).permutation(len(predictions.truth)) % _PARTS
+    chosen = np.empty(len(part), np.intp)
+    for number in range(_PARTS):
+        others = predictions.take(np.flatnonzero(part != number))
+        threshold = _best_threshold(merit, others, positive)
+        chosen[part == number] = choose(predictions.scores[part == number], threshold)
+    return chosen
+
+
+def _best_threshold(merit: Merit, predictions: Predictions, positive: int) -> Threshold:
+    scores = predictions.scores
+    chances = scores[:, positive]
+    # Among the positive rows too, since few of all rows' quantiles fall where a rare class lies.
+    levels = np.linspace(0.02, 0.98, 25)
+    parts = [part for part in (chances, chances[predictions.truth == positive]) if len(part)]
+    cuts = np.unique([np.quantile(part, levels) for part in parts])
+    thresholds = [Threshold(positive, float(cut)) for cut in cuts]
+    values = np.array([merit(replace(predictions, chosen=choose(scores, t))) for t in thresholds])
+    # Smoothed, since a lone peak is luck.
+    smooth = np.convolve(np.pad(values, 2, mode="edge"), [1, 2, 3, 2, 1], mode="valid")
+    return thresholds[int(smooth.argmax())]

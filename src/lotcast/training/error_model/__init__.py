@@ -1,0 +1,1 @@
+"""How a model errs on unseen rows, which gives the intervals of rows and lots."""

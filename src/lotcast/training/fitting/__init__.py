@@ -1,0 +1,1 @@
+"""The fits themselves, and the workers that run them."""

@@ -1,0 +1,156 @@
+"""One fit of one configuration on one split. Runs in a worker process."""
+
+import hashlib
+import math
+import pickle
+import time
+import warnings
+from collections import OrderedDict
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from loky import cpu_count
+
+from lotcast.arrays import Scores
+from lotcast.dataset import Dataset
+from lotcast.learners import get_learner
+from lotcast.learners.base import Constant, Control, Deferred, Predictor
+from lotcast.models.member import Config, Member, Step, TargetScale
+from lotcast.training.intake.folds import Split
+from lotcast.views import fit_view
+
+_CACHE_BYTES = 400_000_000
+#: Stands for all rows, whose positions would be a large thing to send.
+EVERY_ROW = Split("every row", np.empty(0, np.intp), np.empty(0, np.intp))
+
+
+@dataclass(frozen=True)
+class Job:
+    config: Config
+    split: Split
+    seed: int = 0
+    #: Whether to return the fitted member, instead of predictions for the split's test rows.
+    keep: bool = False
+    #: With `keep`: how many rounds to fit.
+    rounds: int | None = None
+    #: The most that an iterative learner may take. With `keep`, its views count too.
+    seconds: float = math.inf
+    #: A job still waiting at this `time.time` is skipped.
+    latest_start: float = math.inf
+    threads: int = 1
+
+
+@dataclass(frozen=True)
+class Outcome:
+    #: Predictions for the test rows, and their loss, by round count (0 without rounds).
+    stages: dict[int, Scores] = field(default_factory=dict)
+    curve: dict[int, float] = field(default_factory=dict)
+    member: Member | None = None
+    fit_seconds: float = 0.0
+    #: What the views cost, whether or not this job had to pay it.
+    view_seconds: float = 0.0
+    busy_seconds: float = 0.0
+    error: str | None = None
+
+
+@dataclass(frozen=True)
+class _Viewed:
+    train: Dataset
+    valid: Dataset | None
+    scale: TargetScale
+    steps: list[Step]
+    seconds: float
+
+
+class Fitter:
+    """Runs jobs on one table, and keeps recent views and binned data for the next ones."""
+
+    def __init__(self, data: Dataset) -> None:
+        # scikit-learn's trees refuse read-only rows that have gaps.
+        self._data = replace(data, features=np.require(data.features, requirements="W"))
+        self._cache: OrderedDict[tuple[object, ...], _Viewed] = OrderedDict()
+
+    def run(self, job: Job) -> Outcome | None:
+        """None if the job came too late. A learner's failure is reported, not raised."""
+        if time.time() > job.latest_start:
+            return None
+        started = time.monotonic()
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                outcome = self._fit(job)
+        except Exception as error:
+            outcome = Outcome(error=f"{type(error).__name__}: {error}")
+        return replace(outcome, busy_seconds=time.monotonic() - started)
+
+    def _fit(self, job: Job) -> Outcome:
+        began = time.monotonic()
+        if job.keep and job.threads > 1:
+            # A fit that has the machine to itself needs the memory too.
+            self._cache.clear()
+        viewed = self._viewed(job, tuple(job.config.views))
+        started = time.monotonic()
+        deadline = (began if job.keep else started) + job.seconds
+        threads = job.threads if job.threads == 1 else min(job.threads, cpu_count())
+        control = Control(job.seed, threads, deadline, job.rounds, viewed.valid)
+        fitted: Predictor | Deferred
+        if viewed.train.target.min() == viewed.train.target.max():
+            fitted = Constant.of(viewed.train)
+        else:
+            fitted = get_learner(job.config.learner).fit(viewed.train, job.config.params, control)
+
+        if viewed.valid is None:
+            member = Member(job.config, viewed.steps, _built(fitted), viewed.scale)
+            return Outcome(member=member, fit_seconds=time.monotonic() - started)
+        if not control.stages:
+            control.record(0, _built(fitted).predict(viewed.valid.features))
+        best = min(control.stages, key=control.curve.__getitem__)
+        if not math.isfinite(control.curve[best]):
+            raise ValueError("the predictions are not finite")
+        return Outcome(
+            stages={r: viewed.scale.undo(s) for r, s in control.stages.items() if r >= best / 4},
+            curve={r: loss * viewed.scale.spread**2 for r, loss in control.curve.items()},
+            fit_seconds=time.monotonic() - started,
+            view_seconds=viewed.seconds,
+        )
+
+    def _viewed(self, job: Job, views: tuple[str, ...]) -> _Viewed:
+        key = (job.split.name, job.keep, views)
+        viewed = self._cache.pop(key, None)
+        if viewed is None:
+            viewed = _apply(views[-1], self._viewed(job, views[:-1])) if views else self._rows(job)
+        self._cache[key] = viewed
+        # Binned copies about double what the features take.
+        while sum(2 * v.train.features.nbytes for v in self._cache.values()) > _CACHE_BYTES:
+            self._cache.popitem(last=False)
+        return viewed
+
+    def _rows(self, job: Job) -> _Viewed:
+        is_whole = len(job.split.train) in (len(self._data), len(EVERY_ROW.train))
+        train = self._data if is_whole else self._data.take(job.split.train)
+        scale = TargetScale.of(train)
+
+        def scaled(rows: Dataset) -> Dataset:
+            return replace(rows, target=scale.apply(rows.target), classes=len(scale.present))
+
+        valid = None if job.keep else replace(scaled(self._data.take(job.split.test)), late=None)
+        return _Viewed(scaled(train), valid, scale, [], 0.0)
+
+
+def _built(fitted: Predictor | Deferred) -> Predictor:
+    return fitted() if callable(fitted) else fitted
+
+
+def _apply(name: str, before: _Viewed) -> _Viewed:
+    started = time.monotonic()
+    if before.train.classes == 1:
+        return before
+    view, train = fit_view(name, before.train)
+    if view is None:
+        return replace(before, seconds=before.seconds + time.monotonic() - started)
+    valid = before.valid
+    if valid is not None:
+        valid = valid.with_features(view.transform(valid.features), train.cardinalities)
+    # The bytes are only hashed, never loaded.
+    content = pickle.dumps((before.steps[-1].key if before.steps else "", view))
+    steps = [*before.steps, Step(view, hashlib.sha256(content).hexdigest()[:24])]
+    return _Viewed(train, valid, before.scale, steps, before.seconds + time.monotonic() - started)

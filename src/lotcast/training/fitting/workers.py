@@ -1,0 +1,149 @@
+"""Worker processes: one single-threaded fit per core, all on one memory-mapped table."""
+
+import dataclasses
+import gc
+import importlib
+import os
+import shutil
+import signal
+import tempfile
+from concurrent.futures import BrokenExecutor, Future
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol
+
+import loky
+from loky.backend.context import LokyContext
+
+from lotcast.processes import exit_with_parent
+
+if TYPE_CHECKING:
+    from lotcast.dataset import Dataset
+    from lotcast.training.fitting.jobs import Fitter, Job, Outcome
+
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+#: The last fit on a large table has threads, and on a busy machine their spinning starves it.
+_SHORT_SPIN = {"GOMP_SPINCOUNT": "20000"}
+#: Fits allocate and free the same large arrays all the time: glibc should keep the memory.
+_KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": str(2**28)}
+#: Loky would take a mapped table for a leak, and restart the worker with a warning.
+_NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
+_MOST_WORKERS = 16
+
+_Fields = tuple[tuple[str, Any], ...]
+
+
+def _start_worker(parent: int) -> None:
+    # The parent decides what Ctrl-C means, and a worker must not outlive it.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    exit_with_parent(parent)
+    # Standard output may be reserved for JSON, and some libraries print there.
+    os.dup2(2, 1)
+    gc.disable()
+    for module in ("lotcast.training.fitting.jobs", "lightgbm"):
+        importlib.import_module(module)
+    gc.freeze()
+    gc.enable()
+
+
+@lru_cache(maxsize=1)
+def _fitter(files: _Fields, plain: _Fields) -> "Fitter":
+    import numpy as np
+
+    from lotcast.dataset import Dataset
+    from lotcast.training.fitting.jobs import Fitter
+
+    arrays: dict[str, Any] = {
+        # Copy on write: the pages stay shared, yet the arrays count as writable.
+        name: np.asarray(np.load(path, mmap_mode="c"))
+        for name, path in files
+    }
+    return Fitter(Dataset(**dict(plain) | arrays))
+
+
+def _run(files: _Fields, plain: _Fields, job: "Job") -> "Outcome | None":
+    return _fitter(files, plain).run(job)
+
+
+def outcome_of(
+    future: "Future[Outcome | None]", job: "Job", workers: "Workers"
+) -> "Outcome | None":
+    """One dying worker fails every running job, so each gets another try."""
+    from lotcast.training.fitting.jobs import Outcome
+
+    with suppress(BrokenExecutor):
+        return future.result()
+    with suppress(BrokenExecutor):
+        return workers.submit(job).result()
+    return Outcome(error="the worker process died, perhaps for want of memory")
+
+
+class Workers(Protocol):
+    """Where fits run: on this machine, or on a cluster."""
+
+    @property
+    def count(self) -> int: ...
+
+    def share(self, data: "Dataset") -> None: ...
+
+    def submit(self, job: "Job") -> "Future[Outcome | None]": ...
+
+    def restart(self) -> None: ...
+
+
+class LocalWorkers:
+    """Starts at once, so that the workers load their libraries while other start-up goes on."""
+
+    def __init__(self, scratch: Path) -> None:
+        self.count: int = min(loky.cpu_count(), _MOST_WORKERS)
+        self._folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratch))
+        self._files: _Fields = ()
+        self._plain: _Fields = ()
+        self._start()
+
+    def _start(self) -> None:
+        self._pool = loky.ProcessPoolExecutor(
+            self.count,
+            # By name it could be joblib's copy, which registers itself as "loky" too.
+            context=LokyContext(),
+            initializer=_start_worker,
+            initargs=(os.getpid(),),
+            env=_ONE_THREAD | _SHORT_SPIN | _KEEP_MEMORY | _NO_RESTARTS,
+        )
+        self._ready = self._pool.submit(int)
+
+    def share(self, data: "Dataset") -> None:
+        """Give the workers the table that all later jobs refer to, and wait until one is ready."""
+        import numpy as np
+
+        fields = {f.name: getattr(data, f.name) for f in dataclasses.fields(data) if f.init}
+        files = {}
+        for name, value in fields.items():
+            if not isinstance(value, np.ndarray):
+                continue
+            if isinstance(value.base, np.memmap) and value.base.shape == value.shape:
+                files[name] = value.base.filename
+            else:
+                files[name] = str(self._folder / f"{name}.npy")
+                np.save(self._folder / name, value)
+        self._files = tuple(files.items())
+        self._plain = tuple(item for item in fields.items() if item[0] not in files)
+        self._ready.result()
+
+    def submit(self, job: "Job") -> "Future[Outcome | None]":
+        try:
+            future: Future[Outcome | None] = self._pool.submit(_run, self._files, self._plain, job)
+        except BrokenExecutor:
+            self.restart()
+            return self.submit(job)
+        return future
+
+    def restart(self) -> None:
+        """End whatever is running: the one way to stop a fit that ignores its deadline."""
+        self._pool.shutdown(wait=False, kill_workers=True)
+        self._start()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=True, kill_workers=True)
+        shutil.rmtree(self._folder, ignore_errors=True)

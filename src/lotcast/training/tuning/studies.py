@@ -1,0 +1,66 @@
+"""One Optuna study per learner: it takes the starting configurations, then proposes and prunes."""
+
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import TrialState
+
+from lotcast.learners.spec import Dimension, LearnerSpec, Range
+from lotcast.models.member import Config
+
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+_VIEWS = "views"
+
+
+def _distribution(dimension: Dimension) -> BaseDistribution:
+    if not isinstance(dimension, Range):
+        return CategoricalDistribution(dimension)
+    if dimension.is_whole:
+        return IntDistribution(int(dimension.low), int(dimension.high), log=dimension.log)
+    return FloatDistribution(float(dimension.low), float(dimension.high), log=dimension.log)
+
+
+def _nearest(value: Any, distribution: BaseDistribution) -> Any:
+    if isinstance(distribution, CategoricalDistribution):
+        return value if value in distribution.choices else distribution.choices[0]
+    assert isinstance(distribution, IntDistribution | FloatDistribution)
+    if not isinstance(value, int | float):
+        return distribution.low
+    return type(distribution.low)(min(max(value, distribution.low), distribution.high))
+
+
+class Study:
+    def __init__(self, learner: str, spec: LearnerSpec, starts: list[Config], seed: int) -> None:
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        self._learner = learner
+        self._space = {name: _distribution(dimension) for name, dimension in spec.space.items()}
+        #: Per choice of views, the start whose other parameters a tuned trial inherits.
+        self._bases = {",".join(start.views): start for start in reversed(starts)}
+        self._space[_VIEWS] = CategoricalDistribution(sorted(self._bases))
+        self._study = optuna.create_study(
+            study_name=learner,
+            sampler=optuna.samplers.TPESampler(n_startup_trials=3, seed=seed % 2**32),
+            pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
+        )
+
+    def enqueue(self, config: Config) -> optuna.Trial:
+        given = {**config.params, _VIEWS: ",".join(config.views)}
+        self._study.enqueue_trial(
+            {name: _nearest(given.get(name), space) for name, space in self._space.items()}
+        )
+        return self._study.ask(self._space)
+
+    def propose(self) -> tuple[optuna.Trial, Config]:
+        trial = self._study.ask(self._space)
+        params = dict(trial.params)
+        base = self._bases[params.pop(_VIEWS)]
+        return trial, Config(self._learner, base.views, base.params | params)
+
+    def finish(self, trial: optuna.Trial, state: str, loss: float | None) -> None:
+        self._study.tell(trial, loss if state == "complete" else None, _STATES[state])

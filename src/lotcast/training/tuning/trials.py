@@ -1,0 +1,67 @@
+"""A finished trial, and the journal that lets an interrupted search resume."""
+
+import shutil
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from lotcast import storage
+from lotcast.arrays import Scores
+from lotcast.files import atomic
+from lotcast.models.member import Config
+
+
+@storage.stored("trial")
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    config: Config
+    #: The portfolio's key, or None if Optuna proposed it.
+    start: str | None
+    #: "complete", "pruned" or "failed".
+    state: str
+    #: Out-of-fold predictions, fold after fold. Only a complete trial has them.
+    scores: Scores | None
+    loss: float | None
+    fold_losses: list[float]
+    #: The round count that is best over all folds, or 0 for a learner without rounds.
+    rounds: int
+    #: Pairs of round count and validation loss.
+    curve: list[list[float]]
+    #: What one fit of `rounds` rounds takes, and what its views take.
+    fit_seconds: float
+    view_seconds: float
+    busy_seconds: float
+    #: On the clock of `time.time`.
+    started: float
+    ended: float
+    error: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"{self.config.learner}-{self.number}"
+
+
+@dataclass(frozen=True)
+class Journal:
+    """The folder's name must cover the data and every setting, so nothing stale is reused."""
+
+    folder: Path
+
+    def read(self, search: str) -> list[Trial]:
+        trials = []
+        for path in sorted((self.folder / search).glob("[0-9]*")):
+            try:
+                trials.append(storage.read(path / "trial"))
+            except (FileNotFoundError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
+                # A power cut can tear what was written last. That trial runs again.
+                shutil.rmtree(path)
+        return trials
+
+    def add(self, search: str, trial: Trial) -> None:
+        with atomic(self.folder / search / f"{trial.number:06}") as scratch:
+            scratch.mkdir()
+            storage.write(trial, scratch / "trial")
+
+    def clear(self) -> None:
+        shutil.rmtree(self.folder, ignore_errors=True)
