@@ -37,7 +37,7 @@ def reactor(rng, rows=1500):
 
 
 def assembly(rng, rows=12_000):
-    """Rare failures from thresholds, 80 tools and their pairing with suppliers; gaps in the data."""
+    """Rare failures from thresholds, 80 tools and their pairing with suppliers. Some gaps."""
     table = sensors(rng, rows, 40)
     tool, supplier = rng.integers(80, size=rows), rng.integers(6, size=rows)
     risk = (

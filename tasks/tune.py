@@ -7,6 +7,7 @@ from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.assembly import loss_name, shown_loss
 from lotcast.training.intake.folds import Split
+from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.planning import MAIN
 from lotcast.training.tuning.search import Search
 from lotcast.training.tuning.strategy import tuner_for
@@ -26,7 +27,7 @@ def tune_learners(launch: Launch, tracking: Tracking, walk: list[Split]) -> list
 
     prepared = launch.intake.prepared
     budget = launch.whole_table.tuning_budget if launch.whole_table else launch.budget
-    tuner = tuner_for(prepared, launch.workers, budget, tracking.journal, report, walk)
+    tuner = tuner_for(Brief(prepared, launch.workers, budget, tracking.journal, report, walk))
     launch.progress.stage("tuning")
     main = tuner.searches[-1]
     if main.resumed:

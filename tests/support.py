@@ -25,6 +25,7 @@ from lotcast.training.evaluation import evaluate_held_out
 from lotcast.training.fitting.jobs import Fitter
 from lotcast.training.fitting.refit import Refits
 from lotcast.training.intake.steps import Intake
+from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.strategy import tuner_for
 from lotcast.training.tuning.trials import Journal
 
@@ -72,7 +73,7 @@ def fit(frame, target="y", champion=None, **settings):
     budget, workers = Budget(prepared.problem.recipe.budget, time.monotonic()), InlineWorkers()
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         contest, journal = Contest(prepared, champion), Journal(Path(folder))
-        tuner = tuner_for(prepared, workers, budget, journal, lambda *_: None, contest.walk)
+        tuner = tuner_for(Brief(prepared, workers, budget, journal, walk=contest.walk))
         choices = [post_process(c) for c in choose_ensembles(tuner.run(), budget.left_for_fits)]
         refits = Refits(choices, workers, budget, contest.walk)
         held_out = [(split, pending.result()) for split, pending in refits.held_out]

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,24 @@ class Written:
     notes: list[str]
 
 
+@dataclass
+class Stream:
+    """A source in batches as the model reads it, and the notes on how it was read."""
+
+    model: Model
+    source: Source
+    options: ReadOptions
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, notes: list[str]) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+
+    def frames(self, *also: str | None) -> Iterator[pd.DataFrame]:
+        for table in _with_progress(self.model.batches(self.source, self.options, *also)):
+            self.note(table.notes)
+            yield table.frame
+
+
 def predict_to_file(
     model: Model,
     source: Source,
@@ -37,22 +55,17 @@ def predict_to_file(
     """Naming a `lot` column implies `per_lot`."""
     if measurements and (per_lot or lot):
         raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
-    notes: dict[str, None] = {}
-    is_text = output.suffix.lower() not in (".parquet", ".xlsx")
-
-    def frames(*also: str | None) -> Iterator[pd.DataFrame]:
-        for table in _with_progress(model.batches(source, options, *also)):
-            notes.update(dict.fromkeys(table.notes))
-            yield table.frame
+    stream = Stream(model, source, options)
+    is_text = output.suffix.lower() not in (".parquet", ".pq", ".xlsx")
 
     def each(
         function: Callable[[Model, pd.DataFrame], Any], *also: str | None
     ) -> Iterator[tuple[pd.DataFrame, Any]]:
         if cluster is None:
-            return ((frame, function(model, frame)) for frame in frames(*also))
+            return ((frame, function(model, frame)) for frame in stream.frames(*also))
         from lotcast.cluster.batches import map_on_cluster
 
-        return map_on_cluster(cluster, function, model, frames(*also))
+        return map_on_cluster(cluster, function, model, stream.frames(*also))
 
     # A generator, so that the writer refuses a bad path before any row is read.
     def lots() -> Iterator[pd.DataFrame]:
@@ -61,7 +74,7 @@ def predict_to_file(
         tally = LotTally(model, lot)
         for frame, scores in each(Model.scores, lot or model.lot_rates.lot):
             tally.add(frame, scores)
-        notes.update(dict.fromkeys(tally.notes))
+        stream.note(tally.notes)
         yield tally.table()
 
     def parts(model: Model, frame: pd.DataFrame) -> pd.DataFrame:
@@ -77,7 +90,7 @@ def predict_to_file(
     predictions = lots() if per_lot or lot else arranged((rows for _, rows in each(parts)), layout)
     rows = write_table(predictions, output, inputs=[source])
     return Written(
-        str(output), rows, model.identity.version if model.identity else None, list(notes)
+        str(output), rows, model.identity.version if model.identity else None, stream.notes
     )
 
 

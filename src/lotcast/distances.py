@@ -22,13 +22,9 @@ def _fill(rows: Array, anchors: Array, out: Array) -> None:
 
 @cache
 def _compiled() -> Callable[[Array, Array, Array], None]:
-    import numba
+    from lotcast.compiling import compiled
 
-    signature = "void(float32[:, ::1], float32[:, ::1], float32[:, ::1])"
-    try:
-        return numba.njit(signature, nogil=True, cache=True)(_fill)
-    except RuntimeError:  # No folder to cache in.
-        return numba.njit(signature, nogil=True)(_fill)
+    return compiled(_fill, "void(float32[:, ::1], float32[:, ::1], float32[:, ::1])")
 
 
 def distances(rows: Array, anchors: Array) -> Array:

@@ -15,6 +15,10 @@ def listing(values: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + more
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (int(count) != 1)}"
+
+
 def suggestion(wanted: str, known: Iterable[object]) -> str:
     """A sentence with the nearest match to a misspelt name, or with the choices."""
     by_lower_case = {str(name).casefold(): str(name) for name in known}

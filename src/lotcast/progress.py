@@ -8,6 +8,7 @@ from rich.live import Live
 from rich.progress_bar import ProgressBar
 from rich.table import Table
 
+from lotcast.errors import counted
 from lotcast.training.budget import Budget
 
 _LINE_SECONDS = 10
@@ -68,5 +69,5 @@ class Progress:
         grid.add_row(self._stage, bar, self._time_left())
         for learner, (count, best) in self._learners.items():
             shown = "" if best is None else f"best {self._loss_name} {best:.5g}"
-            grid.add_row(f"  {learner}", shown, f"{count} trial{'s' * (count != 1)}")
+            grid.add_row(f"  {learner}", shown, counted(count, "trial"))
         return grid

@@ -102,7 +102,7 @@ def test_ids_stay_as_written_and_rows_without_one_are_counted(grades, rows, tmp_
     table = pd.read_csv(output, dtype={"lot": str}, keep_default_na=False)
     assert table.lot.tolist() == ["007", "7", "", "1.10", "1.1", "A b"]
     assert table.n.tolist() == [1, 1, 2, 1, 1, 2]
-    assert "2 rows have no 'lot'. They count as one unnamed lot." in written.notes
+    assert "Counted 2 rows without a 'lot' as one lot." in written.notes
 
 
 def test_a_feature_or_a_clashing_name_can_be_the_lot(grades, rows):

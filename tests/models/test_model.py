@@ -128,7 +128,7 @@ def test_a_class_with_one_row_and_rows_without_labels_just_work():
     frame.loc[0, "y"], frame.loc[1:5, "y"] = "scrap", None
     model = fit(frame, learners=[], max_trials=6).model
     assert model.card.rows == 145
-    assert "Left out 5 rows that have no 'y'." in model.card.notes
+    assert "Left out 5 rows with no 'y'." in model.card.notes
     chances = model.predict_proba(frame)
     np.testing.assert_allclose(chances.sum(axis=1), 1, atol=1e-6)
     assert 0 < chances["scrap"].mean() < 0.05

@@ -23,6 +23,7 @@ from lotcast.training.fitting.workers import LocalWorkers
 from lotcast.training.intake import folds, memory, steps
 from lotcast.training.intake.steps import Intake
 from lotcast.training.tuning import planning
+from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.halving import Halving
 from lotcast.training.tuning.strategy import tuner_for
 from lotcast.training.tuning.trials import Journal
@@ -51,7 +52,7 @@ def prepare(frame, scratch=None, **settings):
 
 def tuner(prepared, folder, seconds=600):
     budget = Budget(seconds, time.monotonic())
-    return tuner_for(prepared, InlineWorkers(), budget, Journal(folder), lambda *_: None)
+    return tuner_for(Brief(prepared, InlineWorkers(), budget, Journal(folder)))
 
 
 @pytest.mark.parametrize("classes", [0, 3])

@@ -16,6 +16,7 @@ from lotcast.training.budget import Budget
 from lotcast.training.combining.blending import Blender
 from lotcast.training.combining.stacking import fit_pool
 from lotcast.training.intake.steps import Intake
+from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.trials import Journal
 from lotcast.training.tuning.tuner import Tuner
 
@@ -24,7 +25,7 @@ def tune(folder, budget=600, **keys):
     recipe = load_recipe(target="y", **QUICK | {"holdout": 0.2, "tuning": "tpe"} | keys)
     prepared = Intake(recipe, process_table(400)).prepared
     budget = Budget(budget, time.monotonic())
-    return Tuner(prepared, InlineWorkers(), budget, Journal(folder), lambda *_: None).run()[-1]
+    return Tuner(Brief(prepared, InlineWorkers(), budget, Journal(folder))).run()[-1]
 
 
 def test_optuna_follows_the_starts_and_prunes_weak_trials(tmp_path):

@@ -48,7 +48,6 @@ def test_average_predicts_the_mean(members, chosen):
     average = Forest.average(parts)
     rows = probes(average, FEATURES)
     assert_scores(average, rows, np.mean([part.predict(rows) for part in parts], axis=0))
-    assert average.steps == pytest.approx(sum(part.steps for part in parts))
 
 
 def test_average_needs_like_forests(forest):
@@ -56,10 +55,6 @@ def test_average_needs_like_forests(forest):
     for forests in ([], [forest, regression]):
         with pytest.raises(UserError, match="same features and outputs"):
             Forest.average(forests)
-
-
-def test_steps_count_levels(members):
-    assert members[2].steps == 5 * 6
 
 
 @pytest.mark.parametrize("seed", range(12))

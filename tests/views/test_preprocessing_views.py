@@ -100,7 +100,7 @@ def test_the_note_counts_the_members_that_still_read_a_column(plant):
     stacked = {"ensemble": "stack", "stacker": "ridge", "holdout": 0.2}
     notes = dropped(fit(plant, configs=configs, **stacked).model)
     assert notes
-    assert all(note.endswith("from 1 of the model's 2 members.") for note in notes)
+    assert all("from 1 of the model's 2 members, but not" in note for note in notes)
     assert not dropped(fit(plant, learners="linear", configs=configs, holdout=0.2).model)
 
 

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from lotcast.tables import ReadOptions
 
 
+def valued(metavar: str, text: str, *names: str) -> Any:
+    """An option that takes a value."""
+    return Option(*names, metavar=metavar, help=text)
+
+
 AsJson = Annotated[bool, Option("--json", help="Print one JSON object on standard output.")]
 ModelRef = Annotated[
     str, Argument(metavar="MODEL", help="NAME (its champion), NAME@alias, NAME/3 or a folder.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lotcast.dataset import Dataset
+from lotcast.learners import lightgbm, xgboost
 from lotcast.trees import Forest
 
 if TYPE_CHECKING:
@@ -27,9 +28,7 @@ def fit_lightgbm(
 
     from lotcast.trees.from_lightgbm import convert
 
-    objective = {0: "regression", 2: "binary"}.get(like.classes, "multiclass")
-    settings: Params = {"objective": objective, "num_class": like.outputs, "metric": "None"}
-    settings |= {"verbose": -1, "force_row_wise": True, "bagging_freq": 1, "time_out": 5}
+    settings = lightgbm.task_settings(like) | {"force_row_wise": True, "time_out": 5}
     # For classes too: the classifier would number them on each worker, by the rows it holds.
     estimator = DaskLGBMRegressor(client=client, n_estimators=rounds, **settings | params)
     # It would print on standard output, which may be reserved for JSON.
@@ -67,9 +66,7 @@ def fit_xgboost(
 
     from lotcast.trees.from_xgboost import convert
 
-    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(like.classes, "multi:softprob")
-    settings: Params = {"objective": objective, "verbosity": 0, "max_bin": 256}
-    settings |= ({"num_class": like.classes} if like.classes > 2 else {}) | params
+    settings = xgboost.task_settings(like) | params
     matrix = dask.DaskQuantileDMatrix(
         client,
         *rows,

@@ -40,19 +40,23 @@ def _binned(
     return binned
 
 
+def task_settings(train: Dataset) -> dict[str, Any]:
+    objective = {0: "regression", 2: "binary"}.get(train.classes, "multiclass")
+    quiet = {"metric": "None", "verbose": -1}
+    return {"objective": objective, "num_class": train.outputs, "bagging_freq": 1, **quiet}
+
+
 def start_booster(
     train: Dataset, params: dict[str, Any], control: Control, margins: Array | None = None
 ) -> "lightgbm.Booster":
     """A booster without trees yet. Each `update()` adds a round, on top of `margins` if given."""
     import lightgbm
 
-    objective = {0: "regression", 2: "binary"}.get(train.classes, "multiclass")
-    settings: dict[str, Any] = {"objective": objective, "num_class": train.outputs}
-    settings |= {"metric": "None", "verbose": -1}
+    settings = task_settings(train)
     settings |= {"seed": control.seed, "num_threads": control.threads, "max_bin": 255}
     # Left to choose a layout, LightGBM times both, and results then differ between runs.
     settings |= {"force_col_wise" if train.width > 100 else "force_row_wise": True}
-    settings |= {"bagging_freq": 1, **params}
+    settings |= params
     binned = _binned(train, settings["max_bin"], control.threads)
     if margins is not None:
         binned.set_init_score(margins if train.outputs > 1 else margins[:, 0])

@@ -28,15 +28,18 @@ def _matrix(rows: Dataset, max_bin: int, threads: int) -> "xgboost.DMatrix":
     return matrix
 
 
+def task_settings(train: Dataset) -> dict[str, Any]:
+    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(train.classes, "multi:softprob")
+    classes = {"num_class": train.classes} if train.classes > 2 else {}
+    return {"objective": objective, "verbosity": 0, "max_bin": 256, **classes}
+
+
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     import xgboost
 
     from lotcast.trees.from_xgboost import convert
 
-    objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(train.classes, "multi:softprob")
-    settings: dict[str, Any] = {"objective": objective, "seed": control.seed}
-    settings |= {"num_class": train.classes} if train.classes > 2 else {}
-    settings |= {"nthread": control.threads, "verbosity": 0, "max_bin": 256, **params}
+    settings = task_settings(train) | {"seed": control.seed, "nthread": control.threads, **params}
     most, patience = settings.pop("max_rounds", MAX_ROUNDS), settings.pop("patience", 25)
     parts = [train] if control.valid is None else [train, control.valid]
     matrices = [_matrix(rows, settings["max_bin"], control.threads) for rows in parts]

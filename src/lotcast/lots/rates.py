@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import ndtri
 
 from lotcast.arrays import Array, Matrix
-from lotcast.errors import UserError, suggestion
+from lotcast.errors import UserError, counted, suggestion
 from lotcast.lots.counts import count_bounds, whole_parts
 from lotcast.lots.outcomes import Outcomes, lot_variance
 from lotcast.lots.settings import PER_CLASS, SPEC_CLASSES
@@ -15,6 +15,7 @@ from lotcast.lots.totals import LotNumbers, Overlap, Totals
 from lotcast.models.ensemble import choose
 from lotcast.models.intervals import COVERAGE, Noise
 from lotcast.tables import match_column
+from lotcast.tables.column_lists import copied_name, named_column
 from lotcast.tables.column_names import lot_naming
 
 if TYPE_CHECKING:
@@ -32,10 +33,6 @@ def find_lot_column(model: "Model", lot: str | None, frame: pd.DataFrame) -> str
     if (found := match_column(lot, columns)) is None:
         raise UserError(f"The rows lack the lot column {lot!r}. {suggestion(lot, columns)}")
     return found
-
-
-def _column(frame: pd.DataFrame, name: str) -> pd.Series:
-    return frame.iloc[:, list(map(str, frame.columns)).index(name)]
 
 
 class LotTally:
@@ -56,7 +53,7 @@ class LotTally:
         others = [str(name) for name in frame.columns if name not in model.preprocessor.kinds]
         if self._lot is None and len(named := [c for c in others if lot_naming(c) == 2]) == 1:
             self._lot = named[0]
-        if self._lot is None:
+        if (names := named_column(frame, self._lot)) is None:
             usual = model.lot_rates.lot or model.roles.lot
             why = f"The rows lack the lot column {usual!r}" if usual else "Training had no lots"
             others = [name for name in others if name != model.target.name]
@@ -68,11 +65,11 @@ class LotTally:
             raise UserError("There are no rows to divide into lots. Pass at least one.")
         features = model.features(frame)
         scores = model.ensemble.predict(features) if scores is None else scores
-        lots = self._numbers.of(_column(frame, self._lot))
+        lots = self._numbers.of(names)
         self._unnamed_rows += int(np.count_nonzero(lots == self._numbers.unnamed))
-        made_in = model.roles.lot and match_column(model.roles.lot, map(str, frame.columns))
-        if made_in and made_in != self._lot:
-            self._overlap.add(lots, _column(frame, made_in))
+        made_in = named_column(frame, model.roles.lot)
+        if made_in is not None and made_in.name != names.name:
+            self._overlap.add(lots, made_in)
         seen, first = np.unique(lots, return_index=True)
         self._origins = np.append(self._origins, scores[first[seen >= len(self._origins)], 0])
         step = max(_BLOCK_SCORES // scores.shape[1], 1)
@@ -103,14 +100,12 @@ class LotTally:
     def notes(self) -> list[str]:
         if not self._unnamed_rows:
             return []
-        return [
-            f"{self._unnamed_rows:,} rows have no {self._lot!r}. They count as one unnamed lot."
-        ]
+        return [f"Counted {counted(self._unnamed_rows, 'row')} without a {self._lot!r} as one lot."]
 
     def table(self) -> pd.DataFrame:
         """The lot column, then the columns that the recipe asks for."""
         standard = self.columns()
-        name = f"input_{self._lot}" if self._lot in self._layout else str(self._lot)
+        name = copied_name(str(self._lot), self._layout)
         chosen = {output: standard[source] for output, source in self._layout.items()}
         return pd.DataFrame({name: self._numbers.ids, **chosen})
 

@@ -101,6 +101,8 @@ class Ensemble:
     combiner: Combiner
     calibration: Pool | None = None
     threshold: Threshold | None = None
+    #: The least and the greatest value that an amount can take.
+    limits: Array | None = None
 
     def member_scores(self, features: Matrix) -> Array:
         shared: dict[str, Matrix] = {}
@@ -113,6 +115,8 @@ class Ensemble:
 
     def combine(self, member_scores: Array) -> Scores:
         scores = self.combiner.combine(member_scores)
+        if self.limits is not None:
+            scores = scores.clip(*self.limits)
         return scores if self.calibration is None else self.calibration.combine(scores[None])
 
     def _predict_block(self, features: Matrix) -> Scores:

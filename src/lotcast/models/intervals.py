@@ -54,6 +54,8 @@ class Noise:
     deviates: Array
     #: Where a part leaves the spec, below and above. None without spec limits.
     cuts: Array | None = None
+    #: The least and the greatest value that the amount can take.
+    limits: Array | None = None
 
     @classmethod
     def of(cls, draws: Array, scale: Scale, rows: int) -> "Noise":
@@ -83,7 +85,9 @@ class Noise:
 
     def bounds(self, features: Matrix, predicted: Array) -> tuple[Array, Array]:
         scale = self.scale.of(features, predicted)
-        return predicted + self.low * scale, predicted + self.high * scale
+        least, most = (-np.inf, np.inf) if self.limits is None else self.limits
+        lower, upper = predicted + self.low * scale, predicted + self.high * scale
+        return np.maximum(lower, least), np.minimum(upper, most)
 
     def deviate(self, value: float, predicted: Array, scale: Array) -> Array:
         """Per row, the normal deviate with as much chance below it as `value` has."""

@@ -25,7 +25,8 @@ from lotcast.reasons.explain import REFERENCES, Explainer
 from lotcast.reasons.findings import Findings
 from lotcast.recipes.acceptance import Costs, Spec
 from lotcast.storage import stored
-from lotcast.tables import ReadOptions, Source, Table, match_column, read_batches, read_table
+from lotcast.tables import ReadOptions, Source, Table, read_batches, read_table
+from lotcast.tables.column_lists import copied_name, named_column
 
 if TYPE_CHECKING:
     from lotcast.recommending.advice import Recommendation
@@ -201,8 +202,6 @@ class Model:
             len(frame), self.identity.version if self.identity else 0
         )
         columns["unusual"] = self.findings.territory.unusual(features)
-        if self.roles.id and (found := match_column(self.roles.id, list(map(str, frame.columns)))):
-            name = f"input_{self.roles.id}" if self.roles.id in columns else self.roles.id
-            ids = frame.iloc[:, list(map(str, frame.columns)).index(found)]
-            columns = {name: ids.array, **columns}
+        if (ids := named_column(frame, self.roles.id)) is not None:
+            columns = {copied_name(str(self.roles.id), columns): ids.array, **columns}
         return pd.DataFrame(columns, index=frame.index)

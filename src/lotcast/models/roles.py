@@ -15,5 +15,5 @@ class Roles:
     late: list[str]
     #: Features that the user vouched for.
     kept: list[str]
-    #: Column to reason: "ignored", "id" or "constant".
+    #: Column to reason: "ignored", "id", "constant" or "empty".
     left_out: dict[str, str]

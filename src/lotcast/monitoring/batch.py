@@ -7,7 +7,8 @@ from lotcast.arrays import Array
 from lotcast.gate.record import Footprint
 from lotcast.models.model import Model
 from lotcast.monitoring.reference import Spacing
-from lotcast.tables import ReadOptions, match_column, to_numbers
+from lotcast.tables import ReadOptions, to_numbers
+from lotcast.tables.column_lists import named_column
 from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.training.intake.problem import read_times
 
@@ -16,8 +17,8 @@ _OVERLAP = 0.05
 
 
 def _filled(frame: pd.DataFrame, role: str | None) -> pd.Series | None:
-    found = role and match_column(role, frame.columns)
-    return frame[found] if found and frame[found].notna().any() else None
+    cells = named_column(frame, role)
+    return cells if cells is not None and cells.notna().any() else None
 
 
 def _times(model: Model, frame: pd.DataFrame, conventions: ReadOptions) -> Array | None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lotcast.errors import UserError, listing
+from lotcast.errors import UserError, counted, listing
 from lotcast.gate.record import Footprint
 from lotcast.models.model import Model
 from lotcast.monitoring.batch import crowding, old_rows
@@ -70,7 +70,7 @@ def check_rows(
     if is_old.all():
         notes.append("The model was trained on these rows, so they cannot show its loss.")
     elif is_old.any():
-        notes.append(f"Left out {is_old.sum():,} rows that date from the model's training.")
+        notes.append(f"Left out {counted(is_old.sum(), 'row')} from the model's training.")
         frame = frame[~is_old]
     table = Table(frame, notes, conventions)
 

@@ -12,7 +12,7 @@ from lotcast.lots.totals import LotNumbers, Totals
 from lotcast.models.ensemble import choose
 from lotcast.reasons.probing import BATCH_VALUES, features_by_column
 from lotcast.reasons.typical import typical_rows
-from lotcast.tables import match_column
+from lotcast.tables.column_lists import copied_name, named_column
 
 if TYPE_CHECKING:
     from lotcast.models.model import Model
@@ -98,8 +98,8 @@ class Explainer:
             table.insert(0, "prediction", labels)
             tables.append(table)
         table = pd.concat(tables).set_axis(frame.index)
-        if model.roles.id and (found := match_column(model.roles.id, map(str, frame.columns))):
-            _put_first(table, model.roles.id, frame.rename(columns=str)[found].array)
+        if (ids := named_column(frame, model.roles.id)) is not None:
+            _put_first(table, str(model.roles.id), ids.array)
         return table
 
     def lots(self, frames: Iterable[pd.DataFrame], lot: str | None) -> pd.DataFrame:
@@ -108,11 +108,12 @@ class Explainer:
 
         numbers, totals = LotNumbers(), Totals()
         for frame in frames:
-            if (lot := find_lot_column(self._model, lot, frame)) is None:
+            lot = find_lot_column(self._model, lot, frame)
+            if (names := named_column(frame, lot)) is None:
                 raise UserError("The rows have no lot column that the model knows. Give --lot.")
             if not len(frame):
                 raise UserError("There are no rows to divide into lots. Pass at least one.")
-            lots = numbers.of(frame.rename(columns=str)[lot])
+            lots = numbers.of(names)
             for rows, scores, effects in self._parts(self._model.features(frame)):
                 terms = {"n": np.ones(len(scores)), "scores": scores.T, "effects": effects.T}
                 totals.add(lots[rows], terms)
@@ -128,4 +129,4 @@ class Explainer:
 
 
 def _put_first(table: pd.DataFrame, name: str, values: Any) -> None:
-    table.insert(0, f"input_{name}" if name in table else name, values)
+    table.insert(0, copied_name(name, table), values)

@@ -54,6 +54,8 @@ class Recommendation:
     candidates: list[Candidate]
     #: The current settings, or else the average over real runs, which has no settings.
     reference: Candidate
+    #: The median or commonest value of each varied column.
+    usual: dict[str, Any]
     fixed: dict[str, Any]
     notes: list[str]
 
@@ -91,7 +93,14 @@ def recommend(model: "Model", request: Request) -> Recommendation:
         candidates.append(Candidate(settings, *forecast, changed))
     reference = Candidate(_plain(space.current), *goal.forecast(start.astype(np.float32)), [])
     return Recommendation(
-        goal.name, goal.outcome, goal.is_chance, candidates, reference, _plain(space.fixed), notes
+        goal.name,
+        goal.outcome,
+        goal.is_chance,
+        candidates,
+        reference,
+        space.settings(space.usual),
+        _plain(space.fixed),
+        notes,
     )
 
 

@@ -78,8 +78,11 @@ class Space:
     @cached_property
     def home(self) -> Array:
         """The point that changes are measured from: the current settings, or typical ones."""
-        if self.current:
-            return np.asarray(self.given[self.varied])
+        return np.asarray(self.given[self.varied]) if self.current else self.usual
+
+    @cached_property
+    def usual(self) -> Array:
+        """Each dial's median or commonest position."""
         seen = (column[~np.isnan(column)] for column in self.sample[:, self.varied].T)
         typical = [
             np.median(values) if dial.spread else np.bincount(values.astype(np.intp)).argmax()

@@ -8,7 +8,7 @@ import numpy as np
 
 from lotcast.charts.drawing import templates
 from lotcast.errors import UserError
-from lotcast.files import atomic
+from lotcast.files import atomic_output
 from lotcast.reasons.wording import figure, percent
 from lotcast.report import figures
 from lotcast.report.verdict import METRIC_NAMES, data_problems, judge
@@ -64,8 +64,5 @@ def write_report(model: "Model", path: Path, standing: Standing | None = None) -
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise UserError(f"The report is a web page. Give -o a file that ends in .html, not {path}.")
     page = render_report(model, standing)
-    try:
-        with atomic(path) as partial:
-            partial.write_text(page, encoding="utf-8")
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}. Give -o another path.") from None
+    with atomic_output(path) as partial:
+        partial.write_text(page, encoding="utf-8")

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array, Rows
-from lotcast.errors import UserError
+from lotcast.errors import UserError, counted
 from lotcast.lots.rates import find_lot_column
 from lotcast.models.card import Score
 from lotcast.models.ensemble import choose
@@ -51,7 +51,7 @@ def predict_labelled(
     if not known.any():
         raise UserError(f"No row has a {model.target.name!r}. Scoring needs labelled rows.")
     if not known.all():
-        notes.append(f"Left out {(~known).sum():,} rows that have no {model.target.name!r}.")
+        notes.append(f"Left out {counted((~known).sum(), 'row')} with no {model.target.name!r}.")
     frame = table.frame[known]
     truth = truth[known].astype(np.intp) if model.target.classes else truth[known]
     scores = model.scores(frame)

@@ -1,6 +1,7 @@
 """Resolve the column names and patterns that users type."""
 
 import fnmatch
+from collections.abc import Container
 
 import pandas as pd
 
@@ -32,3 +33,15 @@ def select_columns(patterns: list[str], frame: pd.DataFrame, setting: str) -> li
             matches = [c for c in columns if fnmatch.fnmatchcase(c.casefold(), pattern.casefold())]
             selected += matches or [find_column(pattern, frame, setting)]
     return list(dict.fromkeys(selected))
+
+
+def named_column(frame: pd.DataFrame, name: str | None) -> pd.Series | None:
+    """The column that `name` means, if the frame has it. Its labels need not be text."""
+    labels = list(map(str, frame.columns))
+    found = name and match_column(name, labels)
+    return frame.iloc[:, labels.index(found)] if found else None
+
+
+def copied_name(name: str, outputs: Container[object]) -> str:
+    """What an input column is called beside the output's own columns."""
+    return f"input_{name}" if name in outputs else name

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lotcast.errors import UserError, listing
+from lotcast.errors import UserError, counted, listing
 from lotcast.tables.dates import is_date
 from lotcast.tables.keys import column_names, is_positional, text_key
 from lotcast.tables.limits import check_width
@@ -58,7 +58,7 @@ def find_layout(head: Sequence[Row], request: Request, source: str) -> Layout | 
     top = rows.first_of_table() if header is None else header
     if top:
         title = " ".join(filter(None, rows.rows[0]))[:60]
-        request.note(f"Skipped {top} line{'s' * (top > 1)} above the table, from {title!r}.")
+        request.note(f"Skipped {counted(top, 'line')} above the table, from {title!r}.")
     if header is None:
         request.note("There is no header row, so the columns are named c1, c2, ...")
         return Layout([""] * rows.width, positions[top])

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from lotcast.errors import counted
 from lotcast.tables.arrays import Cells, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates
@@ -16,7 +17,7 @@ WITH_UNIT = re.compile(r"-?\d+[.,]\d+ ?[^\d.,:]{1,8}")
 def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: int) -> list[str]:
     notes = []
     if empty_rows:
-        notes.append(f"Skipped {empty_rows:,} empty row{'s' * (empty_rows > 1)}.")
+        notes.append(f"Skipped {counted(empty_rows, 'empty row')}.")
     if conventions.decimal == ",":
         notes.append("Numbers have decimal commas.")
     if conventions.day_first is not None:

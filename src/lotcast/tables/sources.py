@@ -25,7 +25,7 @@ def read_parts(source: Source | bytes, request: Request) -> Iterator[Part]:
     if isinstance(source, bytes):
         return read_text(io.BytesIO(source), request, "the request")
     if isinstance(source, pd.DataFrame):
-        return iter([_from_frame(source)])
+        return iter([_from_frame(source, request)])
     if not isinstance(source, str | Path):
         raise UserError(f"Give a path or a pandas DataFrame, not a {type(source).__name__}.")
     if is_url(source):
@@ -35,13 +35,15 @@ def read_parts(source: Source | bytes, request: Request) -> Iterator[Part]:
     return _gathered(_read_files(require_files(source), Path(source).expanduser(), request))
 
 
-def _from_frame(frame: pd.DataFrame) -> Part:
+def _from_frame(frame: pd.DataFrame, request: Request) -> Part:
     check_width(frame.shape[1], "The data frame")
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns = [pd.Series(frame.index.get_level_values(level)) for level in levels]  # type: ignore[arg-type]
     columns += [values for _, values in frame.items()]
     labels = [*levels, *frame.columns]
     names = column_names(" ".join(map(str, x)) if isinstance(x, tuple) else x for x in labels)
+    if repeated := frame.columns[frame.columns.duplicated()].tolist():
+        request.note(f"Repeated headers were numbered: {listing(repeated)}.")
     return Part(pa.table([from_series(values) for values in columns], names), typed=True)
 
 

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from lotcast.errors import UserError
-from lotcast.files import atomic
+from lotcast.files import atomic_output
 from lotcast.tables.arrays import TEXT, TIME, Cells, as_text, from_series, is_text
 from lotcast.tables.databases import is_url, sqlite_file
 from lotcast.tables.locations import find_files, is_pattern
@@ -72,17 +72,14 @@ def write_table(
             rows += len(frame)
             yield _to_arrow(frame)
 
-    try:
-        with atomic(path) as partial:
-            if suffix in _SEPARATORS:
-                with pa.output_stream(partial, "gzip" if suffix.endswith(".gz") else None) as sink:
-                    _write_text(tables(), sink, _SEPARATORS[suffix])
-            elif suffix == ".xlsx":
-                _write_workbook(tables(), partial)
-            else:
-                _write_parquet(tables(), partial)
-    except (PermissionError, NotADirectoryError, FileExistsError) as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}. Give -o another path.") from None
+    with atomic_output(path) as partial:
+        if suffix in _SEPARATORS:
+            with pa.output_stream(partial, "gzip" if suffix.endswith(".gz") else None) as sink:
+                _write_text(tables(), sink, _SEPARATORS[suffix])
+        elif suffix == ".xlsx":
+            _write_workbook(tables(), partial)
+        else:
+            _write_parquet(tables(), partial)
     return rows
 
 

@@ -54,6 +54,8 @@ def dropped_notes(ensemble: Ensemble, sources: list[str]) -> list[str]:
             others = listing(dict.fromkeys(reasons[name] for name in names), _MOST_NAMED)
             why = f"for nearly duplicating {others} (rank correlation {LEAST_CORRELATION} or more)"
         total = len(ensemble.members)
-        where = f"{count} of the model's {total} members" if count < total else "the whole model"
+        where = "the whole model"
+        if count < total:
+            where = f"{count} of the model's {total} members, but not from the rest"
         notes.append(f"Dropped {listing(names, _MOST_NAMED)} {why}, from {where}.")
     return notes

@@ -47,11 +47,6 @@ class Forest:
             )
         return score(self._layout, features)
 
-    @property
-    def steps(self) -> float:
-        """About how many nodes a row visits: the trees' depths, were they balanced."""
-        return float(np.log2(self.structure.leaf_counts).sum())
-
     @staticmethod
     def average(forests: Sequence["Forest"]) -> "Forest":
         """One forest that predicts the mean of these."""

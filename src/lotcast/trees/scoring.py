@@ -1,6 +1,5 @@
 """Runs the kernel. Importing this module loads it from Numba's cache, or compiles it."""
 
-import contextlib
 from typing import Any, get_args
 
 import numba
@@ -8,6 +7,7 @@ import numpy as np
 from numba import types
 
 from lotcast.arrays import Array, Matrix
+from lotcast.compiling import compiled
 from lotcast.trees.kernel import WALKERS, Workspace, score_rows
 from lotcast.trees.lanes import LANES
 from lotcast.trees.layout import SWEPT_LEAVES, Layout
@@ -32,15 +32,9 @@ def _compile() -> Any:
         ]
         return kinds.NamedTuple(members, cls)
 
-    kernel = jit.njit(
-        score_rows, nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True
-    )
-    # Numba refuses to cache when neither the package's folder nor the user's is writable.
-    with contextlib.suppress(RuntimeError):
-        kernel.enable_caching()
     any_matrix = kinds.Array(kinds.float32, 2, "A", readonly=True, aligned=False)
     signature = (tuple_type(Layout), tuple_type(Workspace), any_matrix, kinds.float64[:, ::1])
-    return kernel.compile(signature)
+    return compiled(score_rows, signature, _nrt=False, no_cfunc_wrapper=True)
 
 
 _kernel = _compile()

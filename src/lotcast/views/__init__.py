@@ -9,6 +9,9 @@ from lotcast.arrays import Matrix
 from lotcast.dataset import Dataset
 from lotcast.errors import UserError, suggestion
 
+#: They only put the columns into a form that a learner takes, and most starts need one.
+PLAIN_VIEWS = {"encode", "standardize"}
+
 
 class View(Protocol):
     """A fitted view: a `stored` dataclass, whose rows do not affect each other."""

@@ -14,7 +14,7 @@ from lotcast.views._importance import split_gains
 _STRONGEST = 10
 _MOST_ADDED = 30
 _SAMPLE_ROWS = 5_000
-_KINDS = _RATIO, _PRODUCT, _SUM = range(3)
+_RATIO, _PRODUCT, _SUM = range(3)
 
 
 @stored("interactions")

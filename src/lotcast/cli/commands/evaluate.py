@@ -3,6 +3,7 @@ from typing import Any
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, Data, Labels, Lot, ModelRef, read_options, reads_tables
 from lotcast.cli.output import columns, finish, note, score_line
+from lotcast.errors import counted
 
 
 @app.command()
@@ -28,7 +29,8 @@ def evaluate(
     labelled = predict_labelled(loaded, data, read_options(reading), labels, lot)
     is_old = old_rows(loaded, training_footprint(loaded), labelled.frame, loaded.conventions)
     if is_old.any() and not is_old.all():
-        note(f"Left out {is_old.sum():,} rows that training had, which would flatter the score.")
+        old = counted(is_old.sum(), "row")
+        note(f"Left out {old} that training had, which would flatter the score.")
         labelled = labelled.take((~is_old).nonzero()[0])
     score = score_labelled(loaded, labelled)
     checks = score_intervals(loaded, labelled) | score_lots(loaded, labelled, lot)
@@ -47,7 +49,7 @@ def evaluate(
     line = score_line(score.metric, score.value, score.interval, score.baseline)
     table = columns(("metric", "score"), (score.others | checks).items())
     decision = describe_decision(loaded, score.others)
-    lines = [f"On {score.rows:,} rows: {line}.", *decision]
+    lines = [f"On {counted(score.rows, 'row')}: {line}.", *decision]
     if is_old.all():
         lines.append(
             "The model learnt from these very rows, so this says nothing about new ones. "

@@ -1,14 +1,11 @@
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, Data, Lot, ModelRef, Out, read_options, reads_tables
 from lotcast.cli.output import columns, finish, note
-
-if TYPE_CHECKING:
-    import pandas as pd
+from lotcast.errors import counted
 
 
 @app.command()
@@ -30,6 +27,7 @@ def explain(
     reading: dict[str, Any],
 ) -> None:
     """Split each prediction into contributions that add up to it."""
+    from lotcast.batch import Stream
     from lotcast.loading import load
     from lotcast.reasons.explain import REFERENCES, Explainer
     from lotcast.reasons.wording import percent
@@ -37,26 +35,24 @@ def explain(
 
     check_output(output, [data])
     table_format(output)
-    loaded, notes = load(model), dict[str, None]()
+    loaded = load(model)
     explainer = Explainer(loaded, label, REFERENCES if references is None else references)
 
-    def frames() -> Iterator["pd.DataFrame"]:
-        for table in loaded.batches(data, read_options(reading), lot):
-            notes.update(dict.fromkeys(table.notes))
-            yield table.frame
-
-    tables = [explainer.lots(frames(), lot)] if per_lot or lot else map(explainer.rows, frames())
+    stream = Stream(loaded, data, read_options(reading))
+    frames = stream.frames(lot)
+    tables = [explainer.lots(frames, lot)] if per_lot or lot else map(explainer.rows, frames)
     rows = write_table(tables, output, inputs=[data])
-    note(*notes)
+    note(*stream.notes)
     drivers = [
         {"columns": driver.columns, "share": driver.share, "direction": driver.direction}
         for driver in explainer.drivers
     ]
+    what = counted(rows, "lot" if per_lot or lot else "row")
     shown = [(d.label, percent(d.share), d.direction) for d in explainer.drivers]
     finish(
         as_json,
-        {"output": str(output), "rows": rows, "drivers": drivers, "notes": list(notes)},
+        {"output": str(output), "rows": rows, "drivers": drivers, "notes": stream.notes},
         columns(("driver", "share", "direction"), shown),
         "",
-        f"Wrote {rows:,} rows to {output}. These are associations, not causes.",
+        f"Wrote {what} to {output}. These are associations, not causes.",
     )

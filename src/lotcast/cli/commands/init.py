@@ -24,7 +24,7 @@ def init(
     reading: dict[str, Any],
 ) -> None:
     """Write a commented recipe with the roles that Lotcast infers."""
-    from lotcast.files import atomic
+    from lotcast.files import atomic_output
     from lotcast.recipes.recipe import load_recipe
     from lotcast.recipes.template import commented_recipe
     from lotcast.training.intake.steps import Intake
@@ -33,7 +33,7 @@ def init(
     path = output or Path(f"{prepared.problem.name}.yaml")
     if path.exists():
         raise UserError(f"{path} exists already. Choose another name with -o, or remove it.")
-    with atomic(path) as scratch:
+    with atomic_output(path) as scratch:
         scratch.write_text(commented_recipe(prepared, path.parent), encoding="utf-8")
     note(*prepared.summary())
     result = {"recipe": str(path), **prepared.problem.resolved_recipe}

@@ -7,6 +7,7 @@ from lotcast.cli import app
 from lotcast.cli.commands import train
 from lotcast.cli.options import AsJson, Data, Labels, ModelRef, read_options, reads_tables
 from lotcast.cli.output import columns, finish, note
+from lotcast.errors import counted
 
 if TYPE_CHECKING:
     from lotcast.monitoring.verdict import Verdict
@@ -63,4 +64,4 @@ def _describe(verdict: "Verdict") -> list[str]:
     if more := len(verdict.columns) - len(shown):
         lines.append(f"and {more:,} more, which --json lists")
     status = "Flagged" if verdict.flagged else "Not flagged"
-    return [*lines, "", f"{status}, on {verdict.rows:,} rows. {verdict.reason}"]
+    return [*lines, "", f"{status}, on {counted(verdict.rows, 'row')}. {verdict.reason}"]

@@ -14,6 +14,7 @@ from lotcast.cli.options import (
     reads_tables,
 )
 from lotcast.cli.output import finish, note
+from lotcast.errors import counted
 
 
 @app.command()
@@ -54,5 +55,5 @@ def predict(
         cluster=cluster,
     )
     note(*written.notes)
-    what = "lots" if per_lot or lot else "rows"
-    finish(as_json, vars(written), f"Wrote {written.rows:,} {what} to {output}.")
+    what = counted(written.rows, "lot" if per_lot or lot else "row")
+    finish(as_json, vars(written), f"Wrote {what} to {output}.")

@@ -1,19 +1,15 @@
 import re
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, ModelRef
+from lotcast.cli.options import AsJson, ModelRef, valued
 from lotcast.cli.output import columns, finish, note
 from lotcast.errors import UserError
 
 if TYPE_CHECKING:
     from lotcast.recommending.advice import Recommendation
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text)
 
 
 @app.command()
@@ -22,25 +18,25 @@ def recommend(
     *,
     maximize: Annotated[bool, Option("--maximize", help="The highest value or grade.")] = False,
     minimize: Annotated[bool, Option("--minimize", help="The lowest value or grade.")] = False,
-    aim: Annotated[float | None, _option("X", "Hit this value.")] = None,
-    grade: Annotated[str | None, _option("G", "Raise the chance of this class.")] = None,
+    aim: Annotated[float | None, valued("X", "Hit this value.")] = None,
+    grade: Annotated[str | None, valued("G", "Raise the chance of this class.")] = None,
     in_spec: Annotated[
         bool, Option("--in-spec", help="Raise the chance of being in spec.")
     ] = False,
-    vary: Annotated[list[str] | None, _option("COLS", "The columns you control.")] = None,
-    fix: Annotated[list[str] | None, _option("COL=V", "Hold a column at a value.")] = None,
+    vary: Annotated[list[str] | None, valued("COLS", "The columns you control.")] = None,
+    fix: Annotated[list[str] | None, valued("COL=V", "Hold a column at a value.")] = None,
     bounds: Annotated[
-        list[str] | None, _option("COL=LOW:HIGH", "Limit a column. For categories: COL=A,B.")
+        list[str] | None, valued("COL=LOW:HIGH", "Limit a column. For categories: COL=A,B.")
     ] = None,
-    step: Annotated[list[str] | None, _option("COL=S", "Only multiples of S.")] = None,
+    step: Annotated[list[str] | None, valued("COL=S", "Only multiples of S.")] = None,
     current: Annotated[
         list[str] | None,
-        _option("COL=V|FILE", "Find the smallest change from these settings, or this one row."),
+        valued("COL=V|FILE", "Find the smallest change from these settings, or this one row."),
     ] = None,
     enough: Annotated[
-        float | None, _option("X", "With --current: the value, tolerance or chance to reach.")
+        float | None, valued("X", "With --current: the value, tolerance or chance to reach.")
     ] = None,
-    candidates: Annotated[int, _option("N", "The most candidates to give.")] = 3,
+    candidates: Annotated[int, valued("N", "The most candidates to give.")] = 3,
     as_json: AsJson = False,
 ) -> None:
     """Find better settings among those that the process has run.
@@ -94,7 +90,7 @@ def describe_advice(advice: "Recommendation") -> list[str]:
         return percent(value) if advice.is_chance else figure(value, scale)
 
     rows = [
-        [name, *(_setting(candidate.settings.get(name, "")) for candidate in shown)]
+        [name, *(_setting((candidate.settings or advice.usual)[name]) for candidate in shown)]
         for name in advice.candidates[0].settings
     ]
     rows.append([advice.outcome, *(result(candidate.predicted) for candidate in shown)])

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Budget, Lot, reads_tables
+from lotcast.cli.options import AsJson, Budget, Lot, reads_tables, valued
 from lotcast.cli.output import columns, finish, note
 from lotcast.errors import UserError
 
@@ -14,10 +14,6 @@ if TYPE_CHECKING:
 _NOT_RUNNING = "Nothing is running to pick schedules up. Start `lotcast up` and leave it running."
 
 
-def _text(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text)
-
-
 @app.command()
 @reads_tables
 def schedule(
@@ -25,21 +21,22 @@ def schedule(
         str | None, Argument(metavar="[RECIPE]", help="What to train, or the schedule to remove.")
     ] = None,
     *,
-    cron: Annotated[str | None, _text("EXPR", "When: '0 2 * * *' is 02:00 each night.")] = None,
+    cron: Annotated[str | None, valued("EXPR", "When: '0 2 * * *' is 02:00 each night.")] = None,
     timezone: Annotated[
-        str | None, _text("ZONE", "Such as Europe/Berlin. Default: this machine's.")
+        str | None, valued("ZONE", "Such as Europe/Berlin. Default: this machine's.")
     ] = None,
-    predict: Annotated[str | None, _text("MODEL", "Predict --data into -o instead.")] = None,
-    monitor: Annotated[str | None, _text("MODEL", "Check --data for drift instead.")] = None,
-    data: Annotated[str | None, _text("DATA", "A file, folder, glob or URL.", "--data")] = None,
+    predict: Annotated[str | None, valued("MODEL", "Predict --data into -o instead.")] = None,
+    monitor: Annotated[str | None, valued("MODEL", "Check --data for drift instead.")] = None,
+    data: Annotated[str | None, valued("DATA", "A file, folder, glob or URL.", "--data")] = None,
     output: Annotated[
-        str | None, _text("OUT", "The file to write. May hold {date} and {time}.", "--output", "-o")
+        str | None,
+        valued("OUT", "The file to write. May hold {date} and {time}.", "--output", "-o"),
     ] = None,
     per_lot: Annotated[bool, Option("--per-lot", help="Predict one row per lot.")] = False,
     lot: Lot = None,
-    retrain: Annotated[str | None, _text("RECIPE", "Train this on a monitor's alarm.")] = None,
+    retrain: Annotated[str | None, valued("RECIPE", "Train this on a monitor's alarm.")] = None,
     budget: Budget = None,
-    name: Annotated[str | None, _text("NAME", "The schedule's name.", "--as")] = None,
+    name: Annotated[str | None, valued("NAME", "The schedule's name.", "--as")] = None,
     show: Annotated[bool, Option("--list", help="List the schedules.")] = False,
     remove: Annotated[bool, Option("--remove", help="Remove the named schedule.")] = False,
     as_json: AsJson = False,

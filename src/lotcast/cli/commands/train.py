@@ -1,20 +1,16 @@
 import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
 from lotcast.cli import STARTED, app
-from lotcast.cli.options import AsJson, Budget, Cluster, Labels, Lot, Target, reads_tables
+from lotcast.cli.options import AsJson, Budget, Cluster, Labels, Lot, Target, reads_tables, valued
 from lotcast.cli.output import columns, finish, score_line
 
 if TYPE_CHECKING:
     from lotcast.result import TrainResult
 
 _LEADERBOARD_ROWS = 8
-
-
-def _text(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text)
 
 
 @app.command()
@@ -25,29 +21,31 @@ def train(
     ] = None,
     *,
     target: Target = None,
-    recipe: Annotated[str | None, _text("R", "A YAML file or a built-in name.", "--recipe")] = None,
-    name: Annotated[str | None, _text("TEXT", "The model's name. Default: the file's.")] = None,
-    task: Annotated[str | None, _text("KIND", "classification or regression.")] = None,
+    recipe: Annotated[
+        str | None, valued("R", "A YAML file or a built-in name.", "--recipe")
+    ] = None,
+    name: Annotated[str | None, valued("TEXT", "The model's name. Default: the file's.")] = None,
+    task: Annotated[str | None, valued("KIND", "classification or regression.")] = None,
     metric: Annotated[
-        str | None, _text("NAME", "log_loss, accuracy, f1, roc_auc, rmse, mae or r2.")
+        str | None, valued("NAME", "log_loss, accuracy, f1, roc_auc, rmse, mae or r2.")
     ] = None,
     budget: Budget = None,
-    seed: Annotated[int | None, _text("N", "The random seed.")] = None,
-    learners: Annotated[str | None, _text("LIST", "Such as lightgbm,xgboost,catboost.")] = None,
-    ensemble: Annotated[str | None, _text("KIND", "auto, blend, stack or best.")] = None,
-    tuning: Annotated[str | None, _text("KIND", "tpe, grid or off.")] = None,
-    grades: Annotated[str | None, _text("LIST", "The classes, from worst to best.")] = None,
-    positive: Annotated[str | None, _text("CLASS", "For precision and recall.")] = None,
-    late: Annotated[list[str] | None, _text("COLS", "Known only after production.")] = None,
+    seed: Annotated[int | None, valued("N", "The random seed.")] = None,
+    learners: Annotated[str | None, valued("LIST", "Such as lightgbm,xgboost,catboost.")] = None,
+    ensemble: Annotated[str | None, valued("KIND", "auto, blend, stack or best.")] = None,
+    tuning: Annotated[str | None, valued("KIND", "tpe, grid or off.")] = None,
+    grades: Annotated[str | None, valued("LIST", "The classes, from worst to best.")] = None,
+    positive: Annotated[str | None, valued("CLASS", "For precision and recall.")] = None,
+    late: Annotated[list[str] | None, valued("COLS", "Known only after production.")] = None,
     lot: Lot = None,
-    time: Annotated[str | None, _text("COL", "The column that orders rows in time.")] = None,
-    window: Annotated[str | None, _text("SPAN", "Keep recent rows only: 90d, or 5000.")] = None,
-    split: Annotated[str | None, _text("KIND", "auto finds a lot or date column; random.")] = None,
-    id: Annotated[str | None, _text("COL", "The column that names each row.")] = None,
-    ignore: Annotated[list[str] | None, _text("COLS", "Columns to leave out.")] = None,
-    keep: Annotated[list[str] | None, _text("COLS", "Features that are no id or leak.")] = None,
+    time: Annotated[str | None, valued("COL", "The column that orders rows in time.")] = None,
+    window: Annotated[str | None, valued("SPAN", "Keep recent rows only: 90d, or 5000.")] = None,
+    split: Annotated[str | None, valued("KIND", "auto finds a lot or date column; random.")] = None,
+    id: Annotated[str | None, valued("COL", "The column that names each row.")] = None,
+    ignore: Annotated[list[str] | None, valued("COLS", "Columns to leave out.")] = None,
+    keep: Annotated[list[str] | None, valued("COLS", "Features that are no id or leak.")] = None,
     labels: Labels = None,
-    holdout: Annotated[float | None, _text("SHARE", "The share of rows for the score.")] = None,
+    holdout: Annotated[float | None, valued("SHARE", "The share of rows for the score.")] = None,
     cluster: Cluster = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
@@ -75,11 +73,11 @@ def describe(result: "TrainResult") -> list[str]:
 
     heaviest = sorted(result.leaderboard, key=lambda row: -row["weight"])[:_LEADERBOARD_ROWS]
     rows = [
-        (row["trial"], row["views"], row["loss"], f"{row['weight']:.0%}")
+        (row["trial"], _features(row["views"]), row["loss"], f"{row['weight']:.0%}")
         for row in result.leaderboard
         if row in heaviest
     ]
-    header = ("trial", "views", f"validation {result.leaderboard[0]['metric']}", "weight")
+    header = ("trial", "features", f"validation {result.leaderboard[0]['metric']}", "weight")
     score = score_line(result.metric, result.score, result.score_interval, result.baseline_score)
     status = "is the champion" if result.promoted else "is not promoted"
     return [
@@ -90,6 +88,12 @@ def describe(result: "TrainResult") -> list[str]:
         *describe_decision(result.model, result.scores),
         f"{result.name} version {result.version} {status}. {result.reason}",
     ]
+
+
+def _features(views: str) -> str:
+    from lotcast.views import PLAIN_VIEWS
+
+    return ", ".join(view for view in views.split(",") if view not in PLAIN_VIEWS) or "plain"
 
 
 def next_step(result: "TrainResult") -> str:

@@ -1,4 +1,4 @@
-"""Calibration and a decision threshold, each kept only if it helps on rows it did not see."""
+"""Limits for an amount. For classes, calibration and a threshold, if they help on unseen rows."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -17,6 +17,7 @@ _THRESHOLD_METRICS = ("accuracy", "f1")
 _PARTS = 4
 #: In standard errors.
 _CLEARLY = 1.5
+_FEWEST_PILED_ROWS, _LEAST_PILED_SHARE = 5, 0.01
 
 #: Higher is better.
 Merit = Callable[[Predictions], float]
@@ -24,9 +25,27 @@ Merit = Callable[[Predictions], float]
 
 def post_process(choice: Choice) -> Choice:
     if not choice.search.prepared.data.classes:
-        return choice
+        return _within_limits(choice)
     choice, costs = _calibrated(choice), choice.search.prepared.problem.recipe.costs
     return _with_threshold(choice) if costs is None else _with_least_cost(choice, costs)
+
+
+def _within_limits(choice: Choice) -> Choice:
+    """Rows pile up at a limit, such as no defects or 100% yield, while a tail thins out."""
+    search = choice.search
+    amounts = search.prepared.data.target[search.assignment.rows]
+    enough = max(_FEWEST_PILED_ROWS, _LEAST_PILED_SHARE * len(amounts))
+
+    def lower_limit(values: Array) -> float:
+        is_least = values == values.min()
+        runner_up = np.count_nonzero(values == values.min(where=~is_least, initial=np.inf))
+        is_piled = runner_up and is_least.sum() >= max(enough, 1.5 * runner_up)
+        return float(values.min()) if is_piled else -np.inf
+
+    limits = np.array([lower_limit(amounts), -lower_limit(-amounts)])
+    if np.isinf(limits).all():
+        return choice
+    return replace(choice, limits=limits, scores=choice.scores.clip(*limits))
 
 
 def _calibrated(choice: Choice) -> Choice:

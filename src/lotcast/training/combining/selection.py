@@ -35,6 +35,7 @@ class Choice:
     losses: dict[str, float]
     calibration: Pool | None = None
     threshold: Threshold | None = None
+    limits: Array | None = None
 
 
 def validation_rows(search: Search) -> Rows:

@@ -47,6 +47,7 @@ def fit_errors(
         else:
             growth = error_growth(choice, outer, evaluation)
             noise, scales = fit_noise(residuals, prepared.plan, spec, growth)
+            noise = replace(noise, limits=choice.limits)
             outcomes = Outcomes.of_amounts(noise, residuals.scores[:, 0], scales)
             observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
         lots = _lots(prepared, residuals)

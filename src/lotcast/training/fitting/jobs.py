@@ -53,6 +53,9 @@ class Outcome:
     error: str | None = None
 
 
+WORKER_DIED = Outcome(error="the worker process died, perhaps for want of memory")
+
+
 @dataclass(frozen=True)
 class _Viewed:
     train: Dataset
@@ -125,7 +128,7 @@ class Fitter:
         return viewed
 
     def _rows(self, job: Job) -> _Viewed:
-        is_whole = len(job.split.train) in (len(self._data), len(EVERY_ROW.train))
+        is_whole = job.split.name == EVERY_ROW.name or len(job.split.train) == len(self._data)
         train = self._data if is_whole else self._data.take(job.split.train)
         scale = TargetScale.of(train)
 

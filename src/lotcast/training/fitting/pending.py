@@ -48,4 +48,4 @@ class PendingEnsemble:
             combiner = replace(combiner, weights=weights * combiner.weights.sum() / weights.sum())
             members = [members[index] for index in fitted]
             choice.search.notes.append(f"{errors[0]} The other members took its weight.")
-        return Ensemble(members, combiner, choice.calibration, choice.threshold)
+        return Ensemble(members, combiner, choice.calibration, choice.threshold, choice.limits)

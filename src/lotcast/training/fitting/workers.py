@@ -70,13 +70,13 @@ def outcome_of(
     future: "Future[Outcome | None]", job: "Job", workers: "Workers"
 ) -> "Outcome | None":
     """One dying worker fails every running job, so each gets another try."""
-    from lotcast.training.fitting.jobs import Outcome
+    from lotcast.training.fitting.jobs import WORKER_DIED
 
     with suppress(BrokenExecutor):
         return future.result()
     with suppress(BrokenExecutor):
         return workers.submit(job).result()
-    return Outcome(error="the worker process died, perhaps for want of memory")
+    return WORKER_DIED
 
 
 class Workers(Protocol):

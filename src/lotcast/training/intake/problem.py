@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.arrays import Array
-from lotcast.errors import UserError, listing
+from lotcast.errors import UserError, counted, listing
 from lotcast.gate.floors import check_floors
 from lotcast.models.roles import Roles
 from lotcast.models.target import Target, infer_target
@@ -70,7 +70,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     check_floors(recipe.floors, target)
     truth = target.encode(labels, conventions)
     if unlabelled := int(np.isnan(truth).sum()):
-        notes.append(f"Left out {unlabelled:,} rows that have no {target.name!r}.")
+        notes.append(f"Left out {counted(unlabelled, 'row')} with no {target.name!r}.")
         frame, truth = frame[~np.isnan(truth)], truth[~np.isnan(truth)]
     if len(frame) < MIN_ROWS:
         raise _too_few(len(frame), "labelled rows")

@@ -140,10 +140,10 @@ def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Role
 
     for name in [*kept, *claims.free()]:
         if _is_constant(frame[name]):
-            left_out[name] = "constant"
+            left_out[name] = "constant" if frame[name].notna().any() else "empty"
         elif name not in kept and _is_id(name, frame[name]):
             left_out[name] = "id"
-    for reason, what in (("id", "ids"), ("constant", "constant")):
+    for reason, what in (("id", "ids"), ("constant", "constant"), ("empty", "empty")):
         if names := [name for name, why in left_out.items() if why == reason]:
             notes.append(f"Left out as {what}: {listing(names)}.")
     if id_column is None:

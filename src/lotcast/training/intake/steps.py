@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from lotcast.arrays import Matrix
 from lotcast.dataset import Dataset
-from lotcast.errors import UserError, listing
+from lotcast.errors import UserError, counted, listing
 from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import Table, read_table
@@ -41,9 +41,10 @@ class Prepared:
         """How the table was understood, for the user to check."""
         problem, target = self.problem, self.problem.target
         task = f"classes {listing(target.classes)}" if target.classes else "regression"
+        columns = counted(len(problem.roles.features), "column")
         return [
             *self.notes,
-            f"Predicting {target.name!r} ({task}) from {len(problem.roles.features):,} columns "
+            f"Predicting {target.name!r} ({task}) from {columns} "
             f"of {len(self.data):,} rows. Folds: {self.plan.kind}. Metric: {problem.metric.name}.",
         ]
 

@@ -1,21 +1,17 @@
 """Tuning on a large table: successive halving on growing samples, with one validation split."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from lotcast.errors import UserError
 from lotcast.recipes.recipe import Recipe
 from lotcast.recipes.settings import CONF, check, read_yaml
-from lotcast.training.budget import Budget
 from lotcast.training.fitting.sizing import PART_ROWS, grown
-from lotcast.training.fitting.workers import Workers
 from lotcast.training.intake.folds import Split, thinned
 from lotcast.training.intake.steps import Prepared
 from lotcast.training.portfolio import Candidate, Portfolio
-from lotcast.training.tuning.lineup import OnTrial, failure_notes, run_lineup
+from lotcast.training.tuning.brief import Brief, require_a_result, shortfall_notes
+from lotcast.training.tuning.lineup import run_lineup
 from lotcast.training.tuning.planning import affordable_rows, plan_one_split
 from lotcast.training.tuning.search import Search
-from lotcast.training.tuning.trials import Journal
 
 #: From the largest sample down: how many configurations run, and on what part of that sample.
 _RUNGS = ((2, 1), (4, 1 / 3), (10, 1 / 9))
@@ -44,25 +40,18 @@ def _for_large_tables(prepared: Prepared) -> Prepared:
 class Halving:
     """A trial's time is in proportion to the final fit's, so that speed counts as it will there."""
 
-    def __init__(
-        self,
-        prepared: Prepared,
-        workers: Workers,
-        budget: Budget,
-        journal: Journal,
-        on_trial: OnTrial,
-        walk: Sequence[Split] = (),
-    ) -> None:
+    def __init__(self, brief: Brief) -> None:
+        prepared, workers, budget = brief.prepared, brief.workers, brief.budget
         rows = affordable_rows(prepared.data, _TOP_FIT_SHARE * budget.seconds * workers.count)
-        assignment = plan_one_split(prepared, max(rows, _FEWEST_ROWS), walk)
-        self.searches = [Search(assignment, _for_large_tables(prepared), journal)]
-        self._workers, self._budget, self._on_trial = workers, budget, on_trial
+        assignment = plan_one_split(prepared, max(rows, _FEWEST_ROWS), brief.walk)
+        self.searches = [Search(assignment, _for_large_tables(prepared), brief.journal)]
+        self._brief, self._cores = brief, workers.count
         workers.share(prepared.data)
 
     def run(self) -> list[Search]:
         search = self.searches[0]
         top = search.assignment.folds[0]
-        whole = max(self._budget.left_for_fits, 0) * self._workers.count
+        whole = max(self._brief.budget.left_for_fits, 0) * self._cores
         most = search.prepared.problem.recipe.max_trials
         left = search.prepared.portfolio.candidates[: most if whole else 1]
         for count, part in _RUNGS[:0:-1]:
@@ -74,11 +63,7 @@ class Halving:
             count = _RUNGS[0][0] if self._has_time(whole) else 1
             self._ranked(left[:count], top, whole)
             left = left[count:]
-        if not search.complete:
-            raise UserError(
-                f"Every learner failed. {' '.join(t.error or '' for t in search.trials[:3])} "
-                "Check the recipe's `configs`, or choose other --learners."
-            )
+        require_a_result(search)
         if search.prepared.problem.recipe.ensemble == "auto":
             # One fit with all the time beats two with half of it.
             best = min(search.complete, key=lambda trial: trial.loss or 0)
@@ -86,16 +71,11 @@ class Halving:
                 replace(t, state="pruned") if t.state == "complete" and t is not best else t
                 for t in search.trials
             ]
-        search.notes += failure_notes(search)
-        if not whole:
-            search.notes.append(
-                f"The budget of {self._budget.seconds:g} s is too small for start-up on this "
-                "table, so this is one quick model. Give a larger --budget for a tuned one."
-            )
+        search.notes += shortfall_notes(search, self._brief.budget, whole > 0)
         return self.searches
 
     def _has_time(self, whole: float) -> bool:
-        return self._budget.left_for_fits * self._workers.count > _FINAL_SHARE * whole
+        return self._brief.budget.left_for_fits * self._cores > _FINAL_SHARE * whole
 
     def _ranked(self, candidates: list[Candidate], split: Split, whole: float) -> list[Candidate]:
         """Those that did not fail on this split, the best first."""
@@ -105,9 +85,9 @@ class Halving:
         configs = {f"{c.key}@{rows}": grown(c.config, growth) for c in candidates}
         seconds = whole * min(
             _FINAL_SHARE * rows / min(len(prepared.data), 2 * PART_ROWS),
-            _RUNG_SHARE / max(len(candidates), self._workers.count),
+            _RUNG_SHARE / max(len(candidates), self._cores),
         )
-        trials = run_lineup(search, configs, split, seconds, self._workers, self._on_trial)
+        trials = run_lineup(self._brief, search, configs, split, seconds)
         losses = [trial.fold_losses for trial in trials.values()]
         return [
             candidates[i] for i in sorted(range(len(losses)), key=losses.__getitem__) if losses[i]

@@ -1,15 +1,12 @@
 """The recipe key `final`: search for the record, then ship a configuration set by hand."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from lotcast.errors import UserError
 from lotcast.training.assembly import loss_name, shown_loss
 from lotcast.training.budget import Budget
-from lotcast.training.fitting.workers import Workers
-from lotcast.training.intake.folds import Split
-from lotcast.training.intake.steps import Prepared
-from lotcast.training.tuning.lineup import OnTrial, run_lineup
+from lotcast.training.tuning.brief import Brief
+from lotcast.training.tuning.lineup import run_lineup
 from lotcast.training.tuning.planning import plan_one_split
 from lotcast.training.tuning.search import Search
 from lotcast.training.tuning.trials import Journal
@@ -21,45 +18,29 @@ _STOPPING_SHARE = 0.25
 
 
 class HandSet:
-    def __init__(
-        self,
-        prepared: Prepared,
-        workers: Workers,
-        budget: Budget,
-        journal: Journal,
-        on_trial: OnTrial,
-        walk: Sequence[Split] = (),
-    ) -> None:
-        shorter = Budget(_SEARCH_SHARE * budget.seconds, budget.started)
-        self._tuner = Tuner(prepared, workers, shorter, journal, on_trial)
+    def __init__(self, brief: Brief) -> None:
+        shorter = Budget(_SEARCH_SHARE * brief.budget.seconds, brief.budget.started)
+        self._brief, self._tuner = brief, Tuner(replace(brief, budget=shorter, walk=()))
         self.searches = self._tuner.searches
-        self._workers, self._budget, self._on_trial = workers, budget, on_trial
-        self._journal, self._walk = Journal(journal.folder / "final"), walk
 
     def run(self) -> list[Search]:
-        tried = self._tuner.run()[-1]
+        brief, tried = self._brief, self._tuner.run()[-1]
+        cores, journal = brief.workers.count, Journal(brief.journal.folder / "final")
         prepared, best = tried.prepared, min(tried.complete, key=lambda trial: trial.loss or 0)
         first = prepared.portfolio.candidates[0].config
         defaults = prepared.portfolio.specs[first.learner].defaults
         config = replace(first, params=defaults | prepared.problem.recipe.final)
 
-        seconds = _STOPPING_SHARE * max(self._budget.left_for_fits, 0)
+        seconds = _STOPPING_SHARE * max(brief.budget.left_for_fits, 0)
         needed = best.fit_seconds * config.params.get("max_rounds", best.rounds or 1)
-        rows = tried.fit_rows * seconds * self._workers.count * (best.rounds or 1) / needed
-        assignment = plan_one_split(prepared, int(max(rows, 5_000)), self._walk)
+        rows = tried.fit_rows * seconds * cores * (best.rounds or 1) / needed
+        assignment = plan_one_split(prepared, int(max(rows, 5_000)), brief.walk)
         # A trial kept from a run with another sample would be taken for one on this sample.
-        self._journal.clear()
-        search = Search(assignment, prepared, self._journal)
+        journal.clear()
+        search = Search(assignment, prepared, journal)
         search.resumed = tried.resumed
-        (trial,) = run_lineup(
-            search,
-            {"final": config},
-            assignment.folds[0],
-            max(2 * seconds, 1),
-            self._workers,
-            self._on_trial,
-            threads=self._workers.count,
-        ).values()
+        split, limit = assignment.folds[0], max(2 * seconds, 1)
+        trial = run_lineup(brief, search, {"final": config}, split, limit, cores)["final"]
         if trial.error:
             raise UserError(f"The recipe's `final` failed: {trial.error}. Check its parameters.")
         search.notes.append(_outcome_of(tried))

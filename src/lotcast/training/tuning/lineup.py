@@ -1,27 +1,24 @@
 """Trials whose configurations are known beforehand, run side by side."""
 
-from collections.abc import Callable
 from concurrent.futures import Future
 
 from lotcast.models.member import Config
 from lotcast.training.fitting.jobs import Job, Outcome
-from lotcast.training.fitting.workers import Workers, outcome_of
+from lotcast.training.fitting.workers import outcome_of
 from lotcast.training.intake.folds import Split
 from lotcast.training.tuning.attempt import Attempt
+from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.proposals import Proposal
 from lotcast.training.tuning.search import Search
 from lotcast.training.tuning.trials import Trial
 
-OnTrial = Callable[[Search, Trial], None]
-
 
 def run_lineup(
+    brief: Brief,
     search: Search,
     configs: dict[str, Config],
     split: Split,
     seconds: float,
-    workers: Workers,
-    on_trial: OnTrial,
     threads: int = 1,
 ) -> dict[str, Trial]:
     """Give each fit `seconds`. What a resumed search has under the same key does not run again.
@@ -36,20 +33,15 @@ def run_lineup(
         if key not in trials:
             job = Job(config, split, seed, seconds=seconds, threads=threads)
             proposal = Proposal(config, key, search.enqueue(config), seconds, seconds)
-            running.append((Attempt(0, proposal, []), job, workers.submit(job)))
+            running.append((Attempt(0, proposal, []), job, brief.workers.submit(job)))
     for attempt, job, future in running:
-        outcome = outcome_of(future, job, workers)
+        outcome = outcome_of(future, job, brief.workers)
         assert outcome is not None
         attempt.number = max((trial.number + 1 for trial in search.trials), default=0)
         attempt.outcomes = {} if outcome.error else {0: outcome}
         ending = "failed" if outcome.error else state
         trial = attempt.conclude(ending, [search.truth], search.absolute, outcome.error)
         search.add(trial, attempt.proposal.handle)
-        on_trial(search, trial)
+        brief.on_trial(search, trial)
         trials[str(trial.start)] = trial
     return {key: trials[key] for key in configs}
-
-
-def failure_notes(search: Search) -> list[str]:
-    errors = {trial.config.learner: trial.error for trial in search.trials if trial.error}
-    return [f"The learner {name} failed, and the rest went on: {e}" for name, e in errors.items()]

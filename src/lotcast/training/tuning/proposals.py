@@ -11,6 +11,7 @@ from lotcast.training.portfolio import Candidate
 from lotcast.training.tuning.planning import typical_fit_seconds
 from lotcast.training.tuning.studies import Study
 from lotcast.training.tuning.trials import Trial
+from lotcast.views import PLAIN_VIEWS
 
 FASTEST_LEARNING_RATE = 0.25
 _MOST_FAILURES = 2
@@ -19,8 +20,6 @@ _TRIALS_PER_DIMENSION = 12
 _LEARNER_SETBACK = 10
 _VIEW_SETBACK = 4
 _UNTRIED_LEAD = 2
-#: Views that most starts need, and whose record therefore says nothing.
-_PLAIN_VIEWS = {"encode", "standardize"}
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Standing:
             return -_UNTRIED_LEAD * (1 + 100 * named)
         records = [(_LEARNER_SETBACK, self.of(config.learner))] + [
             (_VIEW_SETBACK, [trial for trial in self.trials if view in trial.config.views])
-            for view in set(config.views) - _PLAIN_VIEWS
+            for view in set(config.views) - PLAIN_VIEWS
         ]
         return sum(places * (-self.weight(trials) or 1) for places, trials in records if trials)
 

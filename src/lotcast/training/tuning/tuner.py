@@ -2,21 +2,16 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 
-from lotcast.errors import UserError, listing
-from lotcast.training.budget import Budget
-from lotcast.training.fitting.jobs import Job, Outcome
-from lotcast.training.fitting.workers import Workers
-from lotcast.training.intake.folds import Split
-from lotcast.training.intake.steps import Prepared
+from lotcast.errors import listing
+from lotcast.training.fitting.jobs import WORKER_DIED, Job, Outcome
 from lotcast.training.tuning.attempt import Attempt
-from lotcast.training.tuning.lineup import failure_notes
+from lotcast.training.tuning.brief import Brief, require_a_result, shortfall_notes
 from lotcast.training.tuning.planning import plan_searches
 from lotcast.training.tuning.search import Search
-from lotcast.training.tuning.trials import Journal, Trial
+from lotcast.trees import warm_up
 
 #: Choosing the ensemble of each search, during which the workers wait.
 _SELECTION_SECONDS = 0.15
@@ -28,26 +23,21 @@ _GRACE_SECONDS = 0.7
 class Tuner:
     """Keeps every worker busy until only the time for the refits is left."""
 
-    def __init__(
-        self,
-        prepared: Prepared,
-        workers: Workers,
-        budget: Budget,
-        journal: Journal,
-        on_trial: Callable[[Search, Trial], None],
-        walk: Sequence[Split] = (),
-    ) -> None:
-        """Time is kept for fitting the first search's choice on the gate's `walk` as well."""
+    def __init__(self, brief: Brief) -> None:
+        prepared, workers, budget = brief.prepared, brief.workers, brief.budget
         assignments = plan_searches(prepared, budget, workers.count)
-        assignments[0] = replace(assignments[0], refits=[*assignments[0].refits, *walk])
-        self.searches = [Search(assignment, prepared, journal) for assignment in assignments]
-        self._workers, self._budget, self._on_trial = workers, budget, on_trial
+        assignments[0] = replace(assignments[0], refits=[*assignments[0].refits, *brief.walk])
+        self.searches = [Search(assignment, prepared, brief.journal) for assignment in assignments]
+        self._workers, self._budget, self._on_trial = workers, budget, brief.on_trial
         self._running: dict[Future[Outcome | None], tuple[Search, Attempt, int, Job]] = {}
         self._crashes: Counter[tuple[Attempt, int]] = Counter()
         workers.share(prepared.data)
         self._whole = self._core_seconds_left()
 
     def run(self) -> list[Search]:
+        if self._fill() and self._whole > 0:
+            # A machine's first training compiles the scorer, and the search must allow for that.
+            warm_up()
         while self._fill() and not self._is_overdue():
             done, _ = wait(self._running, timeout=0.2, return_when=FIRST_COMPLETED)
             for future in done:
@@ -58,17 +48,12 @@ class Tuner:
         if wait(self._running, timeout=_GRACE_SECONDS).not_done:
             self._workers.restart()
         for search in self.searches:
-            if not search.complete:
-                errors = dict.fromkeys(f"{t.config.learner}: {t.error}" for t in search.trials)
-                raise UserError(
-                    f"Every learner failed. {' '.join(errors)} "
-                    "Check the recipe's `configs`, or choose other --learners."
-                )
+            require_a_result(search)
         self.searches[-1].notes += self._notes()
         return self.searches
 
     def _notes(self) -> list[str]:
-        notes = failure_notes(self.searches[-1])
+        notes = shortfall_notes(self.searches[-1], self._budget, self._whole > 0)
         prepared = self.searches[-1].prepared
         tried = {t.config.learner for t in self.searches[-1].trials if t.state != "pruned"}
         untried = [name for name in prepared.portfolio.specs if name not in tried]
@@ -76,11 +61,6 @@ class Tuner:
             notes.append(
                 f"The search ended before it had tried {listing(untried)}. "
                 "Raise --budget, or the recipe's `max_trials`."
-            )
-        if self._whole <= 0:
-            notes.append(
-                f"The budget of {self._budget.seconds:g} s is too small for start-up, so this is "
-                "one quick model. Give --budget 30 or more for a tuned one."
             )
         return notes
 
@@ -129,7 +109,7 @@ class Tuner:
                 time.sleep(0.1)
                 self._running[self._workers.submit(job)] = work
                 return
-            outcome = Outcome(error="the worker process died, perhaps for want of memory")
+            outcome = WORKER_DIED
         assert outcome is not None
         if (trial := search.receive(attempt, fold, outcome)) is not None:
             self._on_trial(search, trial)
