@@ -2,12 +2,13 @@
 
 from prefect.runtime import flow_run
 
+from lotcast.loading import training_footprint
 from lotcast.models.model import Model
 from lotcast.monitoring.result import MonitorResult
 from lotcast.monitoring.verdict import Verdict, check_rows
 from lotcast.tables import ReadOptions
 from lotcast.tasks import stage
-from lotcast.tracking.monitor_log import log_verdict, training_footprint
+from lotcast.tracking.monitor_log import log_verdict
 
 
 @stage

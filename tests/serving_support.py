@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from lotcast.tracking import registry
+from lotcast.tracking.lookup import CHAMPION
 from lotcast.tracking.run import open_run
 from lotcast.tracking.store import client
 
@@ -28,7 +29,7 @@ def register(model, name):
 
 
 def crown(name, version):
-    client().set_registered_model_alias(name, registry.CHAMPION, str(version))
+    client().set_registered_model_alias(name, CHAMPION, str(version))
 
 
 def wait_for(condition):

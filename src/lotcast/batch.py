@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,13 +30,16 @@ class Stream:
     model: Model
     source: Source
     options: ReadOptions
+    #: Small batches keep the progress bar moving where each row takes long.
+    most_rows: int | None = None
     notes: list[str] = field(default_factory=list)
 
     def note(self, notes: list[str]) -> None:
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
 
     def frames(self, *also: str | None) -> Iterator[pd.DataFrame]:
-        for table in _with_progress(self.model.batches(self.source, self.options, *also)):
+        tables = self.model.batches(self.source, self.options, *also)
+        for table in _with_progress(_cut(tables, self.most_rows) if self.most_rows else tables):
             self.note(table.notes)
             yield table.frame
 
@@ -92,6 +95,17 @@ def predict_to_file(
     return Written(
         str(output), rows, model.identity.version if model.identity else None, stream.notes
     )
+
+
+def _cut(tables: Iterator[Table], most_rows: int) -> Iterator[Table]:
+    done = 0.0
+    for table in tables:
+        rows = len(table.frame)
+        for start in range(0, rows, most_rows):
+            left = max(rows - start - most_rows, 0) / rows
+            progress = table.progress - left * (table.progress - done)
+            yield replace(table, frame=table.frame[start : start + most_rows], progress=progress)
+        done = table.progress
 
 
 def _with_progress(tables: Iterator[Table]) -> Iterator[Table]:

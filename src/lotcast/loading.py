@@ -1,9 +1,13 @@
 """Open a model by whatever the user calls it."""
 
+from contextlib import suppress
 from pathlib import Path
 
+from lotcast.errors import UserError
+from lotcast.gate.record import Footprint, read_record
 from lotcast.models.folder import find_model_folder, load_model
 from lotcast.models.model import Model
+from lotcast.tracking.lookup import MODEL_FOLDER, RECORD_FOLDER, version_files
 
 
 def names_folder(model: str | Path) -> bool:
@@ -16,6 +20,15 @@ def load(model: str | Path) -> Model:
     """Open NAME (its champion), NAME@alias, NAME/3 or a model folder."""
     if names_folder(model):
         return load_model(Path(model).expanduser())
-    from lotcast.tracking import registry
+    with version_files(str(model), MODEL_FOLDER) as (identity, folder):
+        return load_model(folder, identity)
 
-    return registry.load_version(registry.find_version(str(model)))
+
+def training_footprint(model: Model) -> Footprint | None:
+    """Which rows the model learnt from. None for a model folder that the registry does not know."""
+    if (identity := model.identity) is not None:
+        reference = f"{identity.name}/{identity.version}"
+        with suppress(UserError), version_files(reference, RECORD_FOLDER) as (found, folder):
+            if found == identity:
+                return read_record(folder, identity.version).footprint
+    return None

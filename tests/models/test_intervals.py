@@ -97,3 +97,20 @@ def test_small_tables_are_not_covered_too_widely():
     rows, _ = noisy_process(5_000, 99, "even")
     told = [fit(noisy_process(400, seed, "even")[0]).model.predict(rows) for seed in range(4)]
     assert 0.87 <= np.mean([rows.y.between(t.lower, t.upper) for t in told]) <= 0.93
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_predictions_and_intervals_stop_where_rows_pile_up(sign):
+    def defects(seed):
+        return process_table(800, seed).assign(y=lambda rows: sign * (rows.y - 0.5).clip(lower=0))
+
+    model, new = fit(defects(0)).model, defects(1)
+    told = model.predict(new)
+    assert (sign * told[["lower", "prediction", "upper"]]).min().tolist() == [0, 0, 0]
+    assert 0.87 < new.y.between(told.lower, told.upper).mean() < 0.98
+
+
+def test_an_end_that_thins_out_is_no_limit():
+    line = process_table(400).assign(y=lambda rows: (10 + 2 * rows.x1).round())
+    model = fit(line, learners="linear", task="regression").model
+    assert model.predict(line.assign(x1=-6)).prediction.max() < line.y.min()

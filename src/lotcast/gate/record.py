@@ -1,11 +1,15 @@
 """What a version keeps for later comparisons: hashes, labels and predictions, but no inputs."""
 
+import zipfile
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lotcast import storage
 from lotcast.arrays import Array
+from lotcast.errors import UserError
 from lotcast.gate.pairs import Comparison
 from lotcast.models.target import Target
 from lotcast.scoring.held_out import HeldOut
@@ -56,3 +60,17 @@ class Record:
     #: The run of the version that was champion during this training, and how the two compare.
     rival: str | None
     comparison: Comparison | None
+
+
+def write_record(record: Record, folder: Path) -> None:
+    storage.write(record, folder / "record")
+
+
+def read_record(folder: Path, version: int) -> Record:
+    try:
+        record: Record = storage.read(folder / "record")
+    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
+        raise UserError(
+            f"Version {version} has no readable record of its held-out rows."
+        ) from error
+    return record

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lotcast.arrays import Array
-from lotcast.distances import distances
+from lotcast.distances import FARTHEST, distances, likeness
 from lotcast.storage import stored
 
 MOST_DIMENSIONS = 40
@@ -17,8 +17,7 @@ _SHAPES = {"smooth": [True], "rough": [False], "both": [True, False], "three": [
 
 def _decay(distance: Array, smooth: bool) -> tuple[Array, Array]:
     """Matérn 5/2 or the exponential kernel, and minus its slope over the distance."""
-    # The bound keeps the result out of the slow subnormal range.
-    falling = np.exp(-np.minimum(distance, np.float32(30)))
+    falling = np.exp(-np.minimum(distance, FARTHEST))
     if not smooth:
         return falling, falling / np.maximum(distance, np.float32(1e-3))
     slope = (1 + distance) * falling
@@ -37,13 +36,9 @@ class Kernel:
         # In double precision, so that rounding to single hides how the product was summed.
         return np.asarray(features.astype(np.float64) @ self.metric, np.float32)
 
-    def between(self, points: Array, anchors: Array) -> Array:
+    def between(self, points: Array, anchors: Array, onto: Array | None = None) -> Array:
         """Both are embedded, and `anchors` is dimensions by anchors."""
-        distance = np.minimum(d := distances(points, anchors), np.float32(30), out=d)
-        values = np.exp(np.float32(np.log(self.variance)) - distance)
-        if self.smooth:
-            values *= 1 + distance * (1 + distance * np.float32(1 / 3))
-        return np.asarray(values)
+        return likeness(points, anchors, self.variance, self.smooth, onto)
 
 
 def _batch(points: Array, size: int, cluster: int, random: np.random.Generator) -> Array:

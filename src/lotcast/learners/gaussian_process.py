@@ -18,10 +18,9 @@ _BLOCK_ROWS = 64
 
 
 def _gram(kernels: list[Kernel], points: list[Array], anchors: list[Array]) -> Array:
-    parts = (k.between(p, a) for k, p, a in zip(kernels, points, anchors, strict=True))
-    total = next(parts)
-    for part in parts:
-        total += part
+    total = kernels[0].between(points[0], anchors[0])
+    for kernel, own, theirs in zip(kernels[1:], points[1:], anchors[1:], strict=True):
+        kernel.between(own, theirs, onto=total)
     return total
 
 

@@ -46,7 +46,8 @@ def find_model_folder(path: Path) -> Path | None:
     return next((p for p in (path, path / INSIDE_MLFLOW) if (p / MANIFEST).is_file()), None)
 
 
-def load_model(path: Path) -> Model:
+def load_model(path: Path, identity: Identity | None = None) -> Model:
+    """The registry's `identity` beats the one that the folder holds."""
     folder = find_model_folder(path)
     if folder is None:
         raise UserError(f"{path} is no Lotcast model folder: it has no {MANIFEST}.")
@@ -63,8 +64,9 @@ def load_model(path: Path) -> Model:
         model = storage.read(folder / "model")
         if not isinstance(model, Model):
             raise TypeError("it holds no model")
-        if (folder / IDENTITY).exists():
-            model.identity = Identity(**json.loads((folder / IDENTITY).read_bytes()))
+        if identity is None and (folder / IDENTITY).exists():
+            identity = Identity(**json.loads((folder / IDENTITY).read_bytes()))
+        model.identity = identity
     except UserError:
         raise
     except (OSError, EOFError, ValueError, KeyError, TypeError, zipfile.BadZipFile) as error:

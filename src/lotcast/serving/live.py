@@ -58,7 +58,7 @@ class LiveModel:
         from lotcast.tracking import registry
 
         version = registry.find_version(self.reference)
-        wanted = Identity(version.name, int(version.version), version.run_id or "")
+        wanted = registry.identity_of(version)
         if wanted != self.model.identity:
             if self._broken and self._broken[0] == wanted and time.monotonic() < self._broken[1]:
                 return

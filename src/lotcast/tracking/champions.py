@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from lotcast.errors import UserError
 from lotcast.tracking import registry
+from lotcast.tracking.lookup import CHAMPION
 from lotcast.tracking.store import client
 from lotcast.workspace.home import Workspace
 
@@ -23,7 +24,7 @@ class Champions:
         self.name = name
         model = registry.registered_model(name)
         self.versions = {int(version.version): version for version in registry.versions(name)}
-        self.current = registry.aliases(name).get(registry.CHAMPION)
+        self.current = registry.aliases(name).get(CHAMPION)
         self._history: list[int] = json.loads(model.tags.get(_HISTORY, "[]"))
         last = self._history[-1] if self._history else None
         if self.current != last:
@@ -74,12 +75,12 @@ class Champions:
     def _move(self, number: int, before: list[int]) -> None:
         # MLflow has no compare-and-set, and the lock does not bind its UI or another workspace.
         aliases = registry.aliases(self.name)
-        if aliases.get(registry.CHAMPION) != self.current:
+        if aliases.get(CHAMPION) != self.current:
             raise AliasMovedError(
                 f"The champion of {self.name!r} changed meanwhile, and is left as it is. "
                 f"See `lotcast runs {self.name}`."
             )
-        client().set_registered_model_alias(self.name, registry.CHAMPION, str(number))
+        client().set_registered_model_alias(self.name, CHAMPION, str(number))
         self.current = number
         self._enter(number, before)
         if aliases.get(registry.CHALLENGER) == number:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mlflow.entities import Run, ViewType
 
+from lotcast.tracking.lookup import MODEL_FOLDER
 from lotcast.tracking.orphans import PARENT, is_ours
 from lotcast.tracking.run import local_folder
 from lotcast.tracking.store import client, find_runs, has_store, outside_uri
@@ -99,9 +100,9 @@ class Cleanup:
         folder = local_folder(training.info.artifact_uri)
         if training.info.status == "FINISHED" or folder is None:
             return
-        if (folder / "model").exists() and not _has_version(training.info.run_id):
+        if (folder / MODEL_FOLDER).exists() and not _has_version(training.info.run_id):
             self._freed.unregistered_models += 1
-            self._remove(folder / "model")
+            self._remove(folder / MODEL_FOLDER)
         for partial in folder.glob(".partial-*"):
             self._remove(partial)
 

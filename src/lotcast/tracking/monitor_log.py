@@ -1,33 +1,18 @@
-"""What a monitoring takes from the registry, and the MLflow run that records it."""
+"""The MLflow run that records a monitoring."""
 
 import json
-from contextlib import suppress
 from dataclasses import asdict
 
 import pandas as pd
 
-from lotcast.errors import UserError
-from lotcast.gate.record import Footprint
 from lotcast.models.model import Model
 from lotcast.monitoring.result import MonitorResult
 from lotcast.monitoring.verdict import Verdict
 from lotcast.tables import describe_source, to_csv_bytes
-from lotcast.tracking import registry
-from lotcast.tracking.records import load_record
 from lotcast.tracking.run import open_run
 
 #: The experiment for model folders that were never registered.
 _UNREGISTERED = "unregistered"
-
-
-def training_footprint(model: Model) -> Footprint | None:
-    """None for a model folder that this registry does not know."""
-    if (identity := model.identity) is not None:
-        with suppress(UserError):
-            version = registry.find_version(f"{identity.name}/{identity.version}")
-            if version.run_id == identity.run_id:
-                return load_record(version).footprint
-    return None
 
 
 def log_verdict(

@@ -11,6 +11,7 @@ from lotcast.gate.record import Record
 from lotcast.gate.rule import Decision, judge, judge_first, outranks
 from lotcast.tracking import registry
 from lotcast.tracking.champions import REJECTED, AliasMovedError, Champions, champions
+from lotcast.tracking.lookup import CHAMPION
 from lotcast.tracking.records import came_later, load_record
 from lotcast.tracking.store import client
 
@@ -133,7 +134,7 @@ def _carry_out(line: Champions, number: int, decision: Decision) -> Promotion:
 
 def _promotion(line: Champions, number: int, before: int | None, decision: Decision) -> Promotion:
     metric = line.versions[number].tags.get("metric")
-    champion = registry.aliases(line.name).get(registry.CHAMPION)
+    champion = registry.aliases(line.name).get(CHAMPION)
     return Promotion(line.name, number, champion, before, metric=metric, **asdict(decision))
 
 

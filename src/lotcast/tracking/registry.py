@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,15 +14,15 @@ from mlflow.exceptions import MlflowException
 from lotcast.errors import UserError, listing, suggestion
 from lotcast.models.folder import IDENTITY, INSIDE_MLFLOW, load_model
 from lotcast.models.model import Identity, Model
+from lotcast.services.faults import is_passing
+from lotcast.tracking.lookup import CHAMPION, MODEL_FOLDER, parse_reference
 from lotcast.tracking.run import Run, local_folder
 from lotcast.tracking.store import client, has_store
 from lotcast.workspace.home import Workspace
 
-CHAMPION = "champion"
 CHALLENGER = "challenger"
 #: Versions that agree in these tags are the same model, but for chance.
 ORIGIN_TAGS = ("data_digest", "recipe_digest")
-_ARTIFACT = "model"
 _INCIDENTAL_KEYS = ("data", "labels", "seed", "budget", "approval", "floors")
 
 
@@ -32,7 +31,7 @@ def register(model: Model, name: str, run: Run) -> Identity:
     from lotcast.tracking.packaging import write_mlflow_model
 
     with run.artifacts() as folder:
-        write_mlflow_model(model, folder / _ARTIFACT)
+        write_mlflow_model(model, folder / MODEL_FOLDER)
     try:
         client().create_registered_model(name)
     except MlflowException as error:
@@ -50,12 +49,12 @@ def register(model: Model, name: str, run: Run) -> Identity:
         "data_digest": model.card.data_digest,
         "recipe_digest": _recipe_digest(model),
     }
-    source = f"{client().get_run(run.id).info.artifact_uri}/{_ARTIFACT}"
+    source = f"{client().get_run(run.id).info.artifact_uri}/{MODEL_FOLDER}"
     with Workspace.current().lock("mlflow-create-version"):
         version = client().create_model_version(name, source, run.id, tags)
     model.identity = Identity(name, int(version.version), run.id)
     # The number is known only now, and MLflow's own loader finds nothing but the files.
-    with run.artifacts(f"{_ARTIFACT}/{INSIDE_MLFLOW.as_posix()}") as folder:
+    with run.artifacts(f"{MODEL_FOLDER}/{INSIDE_MLFLOW.as_posix()}") as folder:
         (folder / IDENTITY).write_text(json.dumps(asdict(model.identity)))
     return model.identity
 
@@ -96,15 +95,12 @@ def versions(name: str) -> list[ModelVersion]:
 
 def find_version(reference: str) -> ModelVersion:
     """Resolve NAME (its champion), NAME@alias or NAME/3."""
-    parts = re.fullmatch(r"(?:models:/)?([^@/]+)(?:@([\w-]+)|/(\d{1,9}))?", reference)
-    if parts is None:
-        raise UserError(f"{reference!r} is not a model folder, NAME, NAME@alias or NAME/VERSION.")
-    name, alias, number = parts[1], parts[2] or CHAMPION, parts[3]
+    name, alias, number = parse_reference(reference)
     known = aliases(name)
     if number is None and alias not in known:
         raise _no_alias(name, alias, known)
     try:
-        return client().get_model_version(name, str(int(number or known[alias])))
+        return client().get_model_version(name, str(known[alias] if number is None else number))
     except MlflowException as error:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":
             raise
@@ -132,17 +128,32 @@ def _no_alias(name: str, alias: str, known: dict[str, int]) -> UserError:
 @contextmanager
 def run_folder(run_id: str, path: str) -> Iterator[Path]:
     """A run's artifact folder on this machine, downloaded if it lies elsewhere."""
-    if (folder := local_folder(client().get_run(run_id).info.artifact_uri)) is not None:
+    try:
+        artifacts = client().get_run(run_id).info.artifact_uri
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+            raise
+        raise UserError(f"The run {run_id} has been removed from MLflow. Train again.") from error
+    if (folder := local_folder(artifacts)) is not None:
         yield folder / path
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            yield Path(client().download_artifacts(run_id, path, scratch))
+            try:
+                folder = Path(client().download_artifacts(run_id, path, scratch))
+            except MlflowException as error:
+                if is_passing(error):
+                    raise
+                raise UserError(f"The run {run_id} has lost its {path!r} files. {error}") from error
+            yield folder
+
+
+def identity_of(version: ModelVersion) -> Identity:
+    if not version.run_id:
+        raise UserError(f"{version.name}/{version.version} was not registered by Lotcast.")
+    return Identity(version.name, int(version.version), version.run_id)
 
 
 def load_version(version: ModelVersion) -> Model:
-    if not version.run_id:
-        raise UserError(f"{version.name}/{version.version} was not registered by Lotcast.")
-    with run_folder(version.run_id, _ARTIFACT) as folder:
-        model = load_model(folder)
-    model.identity = Identity(version.name, int(version.version), version.run_id)
-    return model
+    identity = identity_of(version)
+    with run_folder(identity.run_id, MODEL_FOLDER) as folder:
+        return load_model(folder, identity)

@@ -18,12 +18,11 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Score a model on labelled rows, and on their lots if they name any."""
-    from lotcast.loading import load
+    from lotcast.loading import load, training_footprint
     from lotcast.lots.scoring import score_intervals, score_lots
     from lotcast.monitoring.batch import old_rows
     from lotcast.scoring.costs import describe_decision
     from lotcast.scoring.labelled import predict_labelled, score_labelled
-    from lotcast.tracking.monitor_log import training_footprint
 
     loaded = load(model)
     labelled = predict_labelled(loaded, data, read_options(reading), labels, lot)

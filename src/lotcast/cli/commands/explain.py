@@ -38,7 +38,7 @@ def explain(
     loaded = load(model)
     explainer = Explainer(loaded, label, REFERENCES if references is None else references)
 
-    stream = Stream(loaded, data, read_options(reading))
+    stream = Stream(loaded, data, read_options(reading), most_rows=500)
     frames = stream.frames(lot)
     tables = [explainer.lots(frames, lot)] if per_lot or lot else map(explainer.rows, frames)
     rows = write_table(tables, output, inputs=[data])

@@ -32,10 +32,10 @@ def monitor(
 
     The exit status is 0 whether or not the rows are flagged.
     """
-    from lotcast.loading import load
+    from lotcast.loading import load, training_footprint
     from lotcast.monitoring.retraining import retraining_recipe
     from lotcast.monitoring.verdict import check_rows
-    from lotcast.tracking.monitor_log import log_verdict, training_footprint
+    from lotcast.tracking.monitor_log import log_verdict
 
     loaded = load(model)
     recipe = None if retrain is None else retraining_recipe(retrain, loaded)

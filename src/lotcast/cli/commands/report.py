@@ -13,9 +13,10 @@ def report(model: ModelRef, *, output: Out, as_json: AsJson = False) -> None:
     loaded, standing = load(model), None
     if not names_folder(model):
         from lotcast.tracking import registry
+        from lotcast.tracking.lookup import CHAMPION
 
         version = registry.find_version(model)
-        is_champion = registry.aliases(version.name).get(registry.CHAMPION) == int(version.version)
+        is_champion = registry.aliases(version.name).get(CHAMPION) == int(version.version)
         standing = Standing(is_champion, version.tags.get("gate_reason", ""))
     write_report(loaded, output, standing)
     verdict = judge(loaded).headline
