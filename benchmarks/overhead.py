@@ -1,7 +1,7 @@
-"""What a training spends before tuning starts and after registering starts, in wall seconds.
+"""Prefect's and MLflow's share of a training, in wall seconds.
 
-That is an upper bound on the cost of Prefect and MLflow: it also holds Python's start, the data
-libraries' imports, reading the table, saving the model, the gate and the report.
+One fixed piece of work runs as `lotcast train`, and as a process that does the same stages and
+saves the model and its report, but loads neither library. The share is the difference.
 """
 
 import json
@@ -11,52 +11,71 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import closing
 from pathlib import Path
-
-from lotcast.simulate import production_line
 
 REPEATS = 3
 LOTCAST = [sys.executable, "-m", "lotcast"]
-SMALLEST = ["--target=grade", "--learners=linear", "--tuning=off", "--holdout=0.3", "--json"]
+#: Every start and no tuning, with time to spare, so that each run does the same fits.
+RECIPE = {"data": "line.csv", "target": "grade", "late": "measured_*", "tuning": "off"}
+RECIPE |= {"holdout": 0.2, "folds": 2, "budget": 600}
 
 
-def environment(folder: Path, home: str, cache: str) -> dict[str, str]:
-    return os.environ | {"LOTCAST_HOME": str(folder / home), "XDG_CACHE_HOME": str(folder / cache)}
+def bare_training(folder):
+    from lotcast.processes import collect_rarely
+    from lotcast.training.fitting.workers import LocalWorkers
+
+    collect_rarely()
+    with closing(LocalWorkers(folder)) as workers:
+        sys.path.append(str(Path(__file__).parent.parent / "tests"))
+        from support import fit
+
+        keys = RECIPE | {"data": folder / "line.csv", "learners": None, "max_trials": None}
+        model = fit(None, workers=workers, **keys).model
+        model.save(folder / f"model-{time.time_ns()}")
+        model.report(folder / "report.html")
+    assert not {"prefect", "mlflow"} & set(sys.modules)
+    # Python's slow teardown is left out, as `lotcast` leaves it out.
+    os._exit(0)
 
 
-def train(table: Path, variables: dict[str, str]) -> tuple[float, float]:
-    command = [*LOTCAST, "train", str(table), f"--name=m{time.time_ns()}", *SMALLEST]
+def seconds(command, variables):
     began = time.monotonic()
-    done = subprocess.run(command, env=variables, capture_output=True, check=True)
-    whole, stages = time.monotonic() - began, json.loads(done.stdout)["timings"]
-    return stages["tuning"], whole - stages["registering"]
+    subprocess.run(command, env=variables, capture_output=True, check=True)
+    return time.monotonic() - began
 
 
-def report(case: str, table: Path, environments: list[dict[str, str]]) -> None:
-    runs = [train(table, variables) for variables in environments]
-    before, after = (statistics.median(times) for times in zip(*runs, strict=True))
-    print(f"| {case} | {before:.1f} | {after:.1f} | {before + after:.1f} |", flush=True)
+def main(folder):
+    from lotcast.simulate import production_line
 
+    production_line(lots=40).to_csv(folder / "line.csv", index=False)
+    (folder / "line.yaml").write_text(json.dumps(RECIPE))
+    variables = os.environ | {"LOTCAST_HOME": f"{folder}/home", "XDG_CACHE_HOME": f"{folder}/cache"}
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        production_line(lots=40).to_csv(table := folder / "line.csv", index=False)
-        print("| Case | Before tuning | From registering | Sum |\n|---|---|---|---|")
-        first = [environment(folder, f"first-{n}", f"cache-{n}") for n in range(REPEATS)]
-        report("The machine's first workspace", table, first)
-        new = [environment(folder, f"new-{n}", "cache-0") for n in range(REPEATS)]
-        report("A new workspace", table, new)
-        report("An existing workspace", table, new)
-        command = [*LOTCAST, "up", "--prefect-port=0", "--mlflow-port=0", "--json"]
-        with subprocess.Popen(command, env=new[0], stdout=subprocess.PIPE) as up:
-            try:
-                assert up.stdout is not None
-                up.stdout.readline()
-                report("With `lotcast up`", table, [new[0]] * REPEATS)
-            finally:
-                up.terminate()
+    def report(case, repeats, **changes):
+        pairs = []
+        for _ in range(repeats):
+            train = ["train", f"--recipe={folder}/line.yaml", f"--name=m{time.time_ns()}"]
+            commands = [sys.executable, __file__, folder], [*LOTCAST, *train]
+            pairs.append([seconds(command, variables | changes) for command in commands])
+        bare, whole = map(statistics.median, zip(*pairs, strict=True))
+        print(f"| {case} | {whole:.1f} | {bare:.1f} | {whole - bare:.1f} |", flush=True)
+
+    print("| Case | `lotcast train` | Without them | Their share |\n|---|---|---|---|")
+    report("The machine's first workspace", 1)
+    report("A further new workspace", 1, LOTCAST_HOME=f"{folder}/other")
+    report("An existing workspace", REPEATS)
+    command = [*LOTCAST, "up", "--prefect-port=0", "--mlflow-port=0", "--json"]
+    with subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) as up:
+        try:
+            up.stdout.readline()
+            report("With `lotcast up`", REPEATS)
+        finally:
+            up.terminate()
 
 
 if __name__ == "__main__":
-    main()
+    if len(sys.argv) > 1:
+        bare_training(Path(sys.argv[1]))
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))

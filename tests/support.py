@@ -11,7 +11,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
-import pytest
 from threadpoolctl import threadpool_limits
 
 from lotcast.gate.contest import Contest
@@ -30,8 +29,6 @@ from lotcast.training.tuning.strategy import tuner_for
 from lotcast.training.tuning.trials import Journal
 
 ROOT = Path(__file__).parent.parent
-SHARED_DATA = ROOT.parent / "shared" / "data"
-needs_shared = pytest.mark.skipif(not SHARED_DATA.exists(), reason="../shared is absent")
 
 #: No tuning and ample time: quick, and the same result on a busy machine.
 QUICK = {"learners": "lightgbm,linear", "tuning": "off", "max_trials": 2, "budget": 600}
@@ -67,10 +64,11 @@ class InlineWorkers:
         return future
 
 
-def fit(frame, target="y", champion=None, **settings):
+def fit(frame, target="y", champion=None, workers=None, **settings):
     """The training flow's stages without Prefect or MLflow. The model is not registered."""
     prepared = Intake(load_recipe(target=target, **QUICK | settings), frame).prepared
-    budget, workers = Budget(prepared.problem.recipe.budget, time.monotonic()), InlineWorkers()
+    budget = Budget(prepared.problem.recipe.budget, time.monotonic())
+    workers = workers or InlineWorkers()
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
         contest, journal = Contest(prepared, champion), Journal(Path(folder))
         tuner = tuner_for(Brief(prepared, workers, budget, journal, walk=contest.walk))

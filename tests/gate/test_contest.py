@@ -63,6 +63,14 @@ def test_newer_data_wins_unless_it_is_worse(good, first):
     assert not challenge(good, frame, **POOR)[1].promoted
 
 
+def test_rows_are_recognised_once_the_table_is_large_enough_for_float32(good):
+    grown = days(0, 12)
+    grown = grown.astype(dict.fromkeys(grown.drop(columns="y").select_dtypes(float), np.float32))
+    fitted, decision = challenge(good, grown, **LINEAR)
+    assert len(fitted.record.comparison.fresh) == (fitted.evaluation.rows >= len(TABLE)).sum()
+    assert decision.promoted
+
+
 def test_a_new_row_of_a_lot_that_the_champion_knew_is_not_unseen():
     frame = days(0, 10, keep=["lot"])
     champion = fit(frame[::2], **LINEAR)

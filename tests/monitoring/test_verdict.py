@@ -1,8 +1,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from shared_data import SHARED_DATA, needs_shared
 from steady_processes import LINEAR, PROCESSES, steady_model, steady_rows
-from support import SHARED_DATA, fit, needs_shared, process_table
+from support import fit, process_table
 
 from lotcast import storage
 from lotcast.errors import UserError

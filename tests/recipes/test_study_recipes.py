@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import SHARED_DATA, fit, lotcast_json, needs_shared, process_table
+from shared_data import SHARED_DATA, needs_shared
+from support import fit, lotcast_json, process_table
 
 import lotcast
 from lotcast.tracking.store import client

@@ -24,6 +24,7 @@ def test_ids_and_constants_are_left_out_and_named():
         counter=np.arange(ROWS),
         serial_no=[f"S{number}" for number in range(ROWS)],
         plant="north",
+        spare=np.nan,
         weight=RANDOM.choice(10**6, ROWS, replace=False),
     )
     prepared = prepare(frame)
@@ -31,6 +32,7 @@ def test_ids_and_constants_are_left_out_and_named():
     assert prepared.problem.roles.id == "serial_no"
     assert "Left out as ids: 'counter', 'serial_no'." in prepared.notes
     assert "Left out as constant: 'plant'." in prepared.notes
+    assert "Left out as empty: 'spare'." in prepared.notes
     assert "counter" in prepare(frame, keep="counter").problem.roles.features
 
 

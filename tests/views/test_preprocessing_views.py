@@ -1,7 +1,8 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import SHARED_DATA, fit, needs_shared
+from shared_data import SHARED_DATA, needs_shared
+from support import fit
 from threadpoolctl import threadpool_limits
 
 from lotcast.dataset import Dataset

@@ -73,7 +73,7 @@ class Contest:
         frame = problem.frame[list(spelling)].rename(columns=spelling)
         fingerprints = self._fingerprints
         if theirs.key_columns != self._footprint.key_columns:
-            fingerprints = make_unique(hash_rows(frame, theirs.key_columns))
+            fingerprints = make_unique(hash_rows(frame, theirs.key_columns, rounded=True))
         seen = theirs.saw(fingerprints)
         fresh = self._fresh_rows(seen, theirs)
         try:
@@ -161,11 +161,11 @@ def _fingerprint(problem: Problem) -> tuple[list[str], Array]:
     """Rows go by their inputs, since ids get reused and renumbered. Ids only break ties."""
     roles = problem.roles
     columns = sorted(roles.features)
-    keys = hash_rows(problem.frame, columns)
+    keys = hash_rows(problem.frame, columns, rounded=True)
     labels = {name for name in (roles.id, roles.lot, roles.time) if name}
     if labels and count_repeats(keys) > _MOST_REPEATS * len(keys):
         columns = sorted({*columns, *labels})
-        keys = hash_rows(problem.frame, columns)
+        keys = hash_rows(problem.frame, columns, rounded=True)
     return columns, make_unique(keys)
 
 

@@ -45,7 +45,7 @@ def old_rows(
         return none
     if not set(footprint.key_columns) <= set(frame.columns):
         return none
-    seen = footprint.saw(make_unique(hash_rows(frame, footprint.key_columns)))
+    seen = footprint.saw(make_unique(hash_rows(frame, footprint.key_columns, rounded=True)))
     if seen.sum() < _OVERLAP * min(len(frame), len(footprint.rows)):
         return none
     if footprint.horizon is not None and (times := _times(model, frame, conventions)) is not None:

@@ -11,6 +11,7 @@ from lotcast.tables.many_keys import text_keys
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 #: Hashed at a time, so as to stay in the processor's cache.
 _BLOCK_ROWS, _BLOCK_COLUMNS = 16_384, 16
+_LARGEST_ROUNDED = 2**24
 _MISSING = np.float64(-1.2345e300)
 
 
@@ -29,22 +30,30 @@ def _hash_numbers(values: Array) -> Array:
     return pd.util.hash_array(numbers)
 
 
-def _hashable(values: pd.Series) -> tuple[Array, Callable[[Array], Array]]:
+def _hash_rounded(values: Array) -> Array:
+    """Rounded as the reader rounds a large table's numbers. Those past 2**24 it never does."""
+    rounded = values.clip(-_LARGEST_ROUNDED, _LARGEST_ROUNDED).astype(np.float32)
+    return _hash_numbers(np.where(np.abs(rounded) < _LARGEST_ROUNDED, rounded, values))
+
+
+def _hashable(values: pd.Series, rounded: bool) -> tuple[Array, Callable[[Array], Array]]:
     """An array, and what turns a block of it into hashes."""
     if pd.api.types.is_datetime64_any_dtype(values):
         return values.to_numpy("datetime64[us]"), pd.util.hash_array
     if pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
-        if isinstance(values.dtype, np.dtype):
+        if isinstance(values.dtype, np.dtype) and values.dtype != np.float64:
             return values.to_numpy(), _hash_numbers
-        return values.to_numpy(np.float64, na_value=np.nan), _hash_numbers
+        numbers = values.to_numpy(np.float64, na_value=np.nan)
+        return numbers, _hash_rounded if rounded else _hash_numbers
     return hash_labels(values), np.asarray
 
 
-def hash_rows(frame: pd.DataFrame, columns: Iterable[str]) -> Array:
+def hash_rows(frame: pd.DataFrame, columns: Iterable[str], rounded: bool = False) -> Array:
+    """With `rounded`, a row keeps its hash when its table grows large."""
     keys = np.zeros(len(frame), np.uint64)
     names = sorted(columns, key=str.casefold)
     for first in range(0, len(names), _BLOCK_COLUMNS):
-        parts = [_hashable(frame[name]) for name in names[first : first + _BLOCK_COLUMNS]]
+        parts = [_hashable(frame[name], rounded) for name in names[first : first + _BLOCK_COLUMNS]]
         for start in range(0, len(keys), _BLOCK_ROWS):
             block = slice(start, start + _BLOCK_ROWS)
             for values, hashed in parts:
