@@ -50,7 +50,7 @@ def _train(launch: Launch) -> TrainResult:
     with track_training(launch) as tracking:
         contest = meet_champion(launch)
         searches = tune_learners(launch, tracking, contest.walk)
-        choices = post_process(stack_or_blend(launch, searches))
+        choices = post_process(launch, stack_or_blend(launch, searches))
         refits = start_refits(launch, choices, contest.walk)
         evaluation = evaluate(launch, tracking, refits)
         findings = find_drivers(launch, evaluation)

@@ -2,7 +2,7 @@
 
 from lotcast.launch import Launch
 from lotcast.tasks import stage
-from lotcast.training.combining import postprocess
+from lotcast.training.combining import correction, postprocess
 from lotcast.training.combining.selection import Choice, choose_ensembles
 from lotcast.training.tuning.search import Search
 
@@ -14,5 +14,6 @@ def stack_or_blend(launch: Launch, searches: list[Search]) -> list[Choice]:
 
 
 @stage
-def post_process(choices: list[Choice]) -> list[Choice]:
-    return [postprocess.post_process(choice) for choice in choices]
+def post_process(launch: Launch, choices: list[Choice]) -> list[Choice]:
+    has_time = launch.budget.left_for_fits > 2 * correction.SECONDS
+    return [postprocess.post_process(choice, has_time) for choice in choices]

@@ -47,3 +47,6 @@ starts:
     cost: 8
     params: {kernel: three, rotate: true, steps: 120, batch_rows: 560, cluster_rows: 70}
     when: {min_rows: 5000, classification: false}
+  - {rank: 2.7, cost: 3, views: [components], params: {prior: 0.5, steps: 60}, when: {min_numbers: 4, max_features: 1000}}
+  - {rank: 3.3, cost: 6, views: [components], params: {prior: 0.5, steps: 60}, when: {min_features: 1001}}
+  - {rank: 3.3, cost: 3, views: [trend], params: {prior: 0.3}, when: {min_features: 3, max_features: 500}}

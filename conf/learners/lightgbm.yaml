@@ -82,3 +82,8 @@ starts:
     views: [interactions, neighbours, pairs]
     params: {num_leaves: 16, feature_fraction: 0.25}
     when: {min_rows: 1500, max_rows: 60000, min_numbers: 2}
+  - rank: 4.6
+    cost: 1.5
+    views: [trend, encode]
+    params: {num_leaves: 8, feature_fraction: 0.5}
+    when: {min_features: 3, max_features: 500}

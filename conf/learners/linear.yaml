@@ -11,3 +11,4 @@ starts:
   - {rank: 3.1, cost: 4, params: {penalty: 0.5}, when: {min_features: 1001}}
   - {rank: 1.6, cost: 1, views: [pairs], when: {min_rows: 3000, min_categories: 2}}
   - {rank: 1.8, cost: 3, views: [encode, measurements], when: {late: true, max_rows: 1499}}
+  - {rank: 1.1, cost: 0.3, views: [bounded, zscore], params: {penalty: auto}, when: {classification: false, max_features: 1000}}

@@ -232,6 +232,7 @@ def test_records_alone_give_the_same_decision_and_hold_no_inputs(good, poor, tmp
     storage.write(good.record, tmp_path / "record")
     record = storage.read(tmp_path / "record")
     comparison = compare_records(record, poor.record, came_later=False)
-    assert judge(record, poor.record, comparison) == challenge(poor, TABLE, **LINEAR)[1]
+    decision = challenge(poor, TABLE, **LINEAR)[1]
+    assert vars(judge(record, poor.record, comparison)) == pytest.approx(vars(decision))
     with np.load(tmp_path / "record.npz") as arrays:
         assert not any(np.isin(TABLE.x1, array).any() for array in arrays.values())

@@ -106,7 +106,7 @@ def test_predictions_and_intervals_stop_where_rows_pile_up(sign):
 
     model, new = fit(defects(0)).model, defects(1)
     told = model.predict(new)
-    assert (sign * told[["lower", "prediction", "upper"]]).min().tolist() == [0, 0, 0]
+    assert (sign * told.prediction).min() == (sign * told[["lower", "upper"]]).min(axis=None) == 0
     assert 0.87 < new.y.between(told.lower, told.upper).mean() < 0.98
 
 

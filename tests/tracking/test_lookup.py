@@ -42,7 +42,14 @@ def test_a_deleted_version_is_refused_though_its_files_remain(two_versions):
 
 
 def test_a_copied_workspace_reads_its_own_files(new_home, two_versions, tmp_path, monkeypatch):
-    shutil.copytree(new_home, tmp_path / "copy #1?")
+    shutil.copytree(new_home, tmp_path / "copy #1")
     shutil.rmtree(new_home / "artifacts")
-    monkeypatch.setenv("LOTCAST_HOME", str(tmp_path / "copy #1?"))
+    monkeypatch.setenv("LOTCAST_HOME", str(tmp_path / "copy #1"))
     assert lotcast.load(two_versions).identity.version == 1
+
+
+def test_a_workspace_path_that_no_database_url_can_hold_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setenv("LOTCAST_HOME", str(tmp_path / "why?"))
+    with pytest.raises(lotcast.UserError, match=r"holds a '\?'.*Set LOTCAST_HOME"):
+        lotcast.load("line")
+    assert not list(tmp_path.iterdir())

@@ -29,7 +29,7 @@ def tune(folder, budget=600, **keys):
 
 
 def test_optuna_follows_the_starts_and_prunes_weak_trials(tmp_path):
-    search = tune(tmp_path, learners="lightgbm", max_trials=22)
+    search = tune(tmp_path, learners="lightgbm", max_trials=32)
     assert search.trials[0].start == search.prepared.portfolio.candidates[0].key
     tuned = [trial for trial in search.trials if trial.start is None]
     assert len({repr(trial.config) for trial in tuned}) == len(tuned) > 10
@@ -129,3 +129,11 @@ def test_f1_on_a_rare_class_gets_a_threshold_that_helps():
 def test_refit_folds_ships_the_fold_models():
     model = fit(process_table(), refit="folds", folds=4, holdout=0.2).model
     assert {len(fits) for fits in model.ensemble.members} == {4}
+
+
+def test_the_recipes_defaults_beat_the_built_in_starts():
+    configs = {"lightgbm": {"defaults": {"num_leaves": 3}}}
+    recipe = load_recipe(target="y", learners="lightgbm", configs=configs)
+    candidates = Intake(recipe, process_table()).prepared.portfolio.candidates
+    assert len(candidates) > 1
+    assert {candidate.config.params["num_leaves"] for candidate in candidates} == {3}

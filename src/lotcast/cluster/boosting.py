@@ -28,7 +28,7 @@ def fit_lightgbm(
 
     from lotcast.trees.from_lightgbm import convert
 
-    settings = lightgbm.task_settings(like) | {"force_row_wise": True, "time_out": 5}
+    settings: Params = lightgbm.task_settings(like) | {"force_row_wise": True, "time_out": 5}
     # For classes too: the classifier would number them on each worker, by the rows it holds.
     estimator = DaskLGBMRegressor(client=client, n_estimators=rounds, **settings | params)
     # It would print on standard output, which may be reserved for JSON.

@@ -10,8 +10,9 @@ import numpy as np
 
 from lotcast.arrays import Array, Matrix, Scores
 from lotcast.models.member import Member
-from lotcast.scoring.losses import from_margins, to_margins
+from lotcast.scoring.losses import free_margins, from_margins, to_margins
 from lotcast.storage import stored
+from lotcast.trees import Forest
 
 _BLOCK_VALUES = 400_000
 _FEWEST_BLOCK_ROWS = 256
@@ -73,6 +74,22 @@ class Stack:
         return self.learner.predict(self.inputs(scores))
 
 
+@stored("correction")
+@dataclass(frozen=True)
+class Correction:
+    """A second layer that sees the features too, and adds to the combined value or log odds."""
+
+    forest: Forest
+
+    @staticmethod
+    def inputs(scores: Scores, member_scores: Array, features: Matrix) -> Matrix:
+        return np.hstack([features, Stack.inputs(np.concatenate([scores[None], member_scores]))])
+
+    def apply(self, scores: Scores, member_scores: Array, features: Matrix) -> Scores:
+        steps = self.forest.predict(self.inputs(scores, member_scores, features))
+        return from_margins(free_margins(scores) + steps, scores.shape[1] * (scores.shape[1] > 1))
+
+
 @stored("threshold")
 @dataclass(frozen=True)
 class Threshold:
@@ -103,6 +120,7 @@ class Ensemble:
     threshold: Threshold | None = None
     #: The least and the greatest value that an amount can take.
     limits: Array | None = None
+    correction: Correction | None = None
 
     def member_scores(self, features: Matrix) -> Array:
         shared: dict[str, Matrix] = {}
@@ -113,14 +131,16 @@ class Ensemble:
             ]
         )
 
-    def combine(self, member_scores: Array) -> Scores:
+    def combine(self, member_scores: Array, features: Matrix) -> Scores:
         scores = self.combiner.combine(member_scores)
-        if self.limits is not None:
-            scores = scores.clip(*self.limits)
-        return scores if self.calibration is None else self.calibration.combine(scores[None])
+        if self.calibration is not None:
+            scores = self.calibration.combine(scores[None])
+        if self.correction is not None:
+            scores = self.correction.apply(scores, member_scores, features)
+        return scores if self.limits is None else scores.clip(*self.limits)
 
     def _predict_block(self, features: Matrix) -> Scores:
-        return self.combine(self.member_scores(features))
+        return self.combine(self.member_scores(features), features)
 
     def predict(self, features: Matrix) -> Scores:
         """Probabilities or values, in blocks of bounded size, on all cores."""

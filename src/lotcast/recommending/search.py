@@ -54,12 +54,12 @@ class Search:
         for batch in np.array_split(points, len(points) * contexts.size // BATCH_VALUES + 1):
             rows = self._space.rows(batch, contexts).reshape(-1, contexts.shape[1])
             members = ensemble.member_scores(rows)
-            together = ensemble.combine(members)
+            together = ensemble.combine(members, rows)
             variants = [together]
             # One member at a time falls in with the rest, so each counts as much as it weighs.
             for silenced in np.eye(len(members), dtype=bool) if len(members) > 1 else []:
                 variants.append(
-                    ensemble.combine(np.where(silenced[:, None, None], together, members))
+                    ensemble.combine(np.where(silenced[:, None, None], together, members), rows)
                 )
             merits = np.array([self._goal.merit(rows, scores) for scores in variants])
             parts.append(merits.reshape(len(variants), len(batch), -1).mean(axis=2))

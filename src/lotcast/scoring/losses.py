@@ -42,3 +42,11 @@ def from_margins(margins: Array, classes: int) -> Scores:
 def to_margins(scores: Scores) -> Array:
     """Log probabilities, bounded so that a certain learner cannot outvote the rest."""
     return np.log(scores + 1e-4) if scores.shape[-1] > 1 else scores
+
+
+def free_margins(scores: Scores) -> Array:
+    """What `from_margins` turns into these scores."""
+    if scores.shape[1] == 1:
+        return scores
+    logarithms = np.log(np.maximum(scores, PROBABILITY_FLOOR))
+    return np.asarray(np.diff(logarithms) if scores.shape[1] == 2 else logarithms)

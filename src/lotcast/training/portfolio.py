@@ -133,7 +133,14 @@ def spec_for(learner: str, recipe: Recipe) -> LearnerSpec:
     spec = get_spec(learner)
     if (given := recipe.configs.get(learner)) is None:
         return spec
-    changes = {key: getattr(given, key) for key in given.model_fields_set}
+    # What the recipe sets also beats the learner's own starts.
+    starts = [
+        start.model_copy(
+            update={"params": {k: v for k, v in start.params.items() if k not in given.defaults}}
+        )
+        for start in spec.starts
+    ]
+    changes = {"starts": starts} | {key: getattr(given, key) for key in given.model_fields_set}
     return spec.model_copy(update=changes | {"defaults": spec.defaults | given.defaults})
 
 

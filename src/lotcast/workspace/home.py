@@ -21,7 +21,13 @@ class Workspace:
 
     @classmethod
     def current(cls) -> "Workspace":
-        return cls(Path(os.environ.get("LOTCAST_HOME") or ".lotcast").expanduser().resolve())
+        home = Path(os.environ.get("LOTCAST_HOME") or ".lotcast").expanduser().resolve()
+        if "?" in str(home):
+            raise UserError(
+                f"The path of the workspace {home} holds a '?', which MLflow and Prefect take for "
+                "the end of a database's name. Set LOTCAST_HOME to another folder."
+            )
+        return cls(home)
 
     @property
     def tracking_database(self) -> Path:

@@ -7,8 +7,10 @@ from lotcast.scoring.losses import losses_of_outcomes
 
 _STEPS = 20
 _MOST_ROWS = 20_000
-_BAGS = 12
-_BAGGING_WORK = 40_000
+_BAGS = 24
+_BAGGING_WORK = 48_000
+#: With many bags, each can afford to count few rows, which spreads the weights further.
+_EVENNESS = 7
 
 
 class Blender:
@@ -51,5 +53,7 @@ class Blender:
         rows = self._outcomes.shape[1]
         bags = min(_BAGS, _BAGGING_WORK // rows)
         random = np.random.default_rng(0)
-        draws = [self.weights(random.exponential(size=(rows,))) for _ in range(bags)]
+        draws = [
+            self.weights(random.gamma(min(_EVENNESS / bags, 1), size=(rows,))) for _ in range(bags)
+        ]
         return np.asarray(np.mean([self.weights(), *draws], axis=0))

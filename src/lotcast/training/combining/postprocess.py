@@ -1,4 +1,4 @@
-"""Limits for an amount. For classes, calibration and a threshold, if they help on unseen rows."""
+"""Calibration, a second layer and a threshold, if they help on unseen rows. An amount's limits."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,6 +10,7 @@ from lotcast.models.ensemble import Pool, Threshold, choose
 from lotcast.recipes.acceptance import Costs
 from lotcast.scoring.costs import part_costs
 from lotcast.scoring.metrics import Predictions
+from lotcast.training.combining.correction import may_correct, with_correction
 from lotcast.training.combining.selection import Choice, cross_predict, mean_loss
 from lotcast.training.combining.stacking import fit_pool
 
@@ -23,10 +24,15 @@ _FEWEST_PILED_ROWS, _LEAST_PILED_SHARE = 5, 0.01
 Merit = Callable[[Predictions], float]
 
 
-def post_process(choice: Choice) -> Choice:
-    if not choice.search.prepared.data.classes:
+def post_process(choice: Choice, has_time: bool = True) -> Choice:
+    search = choice.search
+    if search.prepared.data.classes:
+        choice = _calibrated(choice)
+    if has_time and may_correct(search):
+        choice = with_correction(choice)
+    if not search.prepared.data.classes:
         return _within_limits(choice)
-    choice, costs = _calibrated(choice), choice.search.prepared.problem.recipe.costs
+    costs = search.prepared.problem.recipe.costs
     return _with_threshold(choice) if costs is None else _with_least_cost(choice, costs)
 
 

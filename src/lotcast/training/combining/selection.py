@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lotcast.arrays import Array, Rows, Scores
-from lotcast.models.ensemble import Blend, Combiner, Pool, Threshold
+from lotcast.models.ensemble import Blend, Combiner, Correction, Pool, Threshold
 from lotcast.models.member import Config
 from lotcast.scoring.losses import row_losses
 from lotcast.training.combining.stacking import fit_pool, fit_stack
@@ -16,8 +16,8 @@ from lotcast.training.tuning.trials import Trial
 
 _PARTS = 4
 #: A member with less weight costs more prediction time than it is worth.
-_LEAST_WEIGHT = 0.025
-_MOST_MEMBERS = 12
+_LEAST_WEIGHT = 0.02
+_MOST_MEMBERS = 14
 
 
 @dataclass(frozen=True)
@@ -36,21 +36,27 @@ class Choice:
     calibration: Pool | None = None
     threshold: Threshold | None = None
     limits: Array | None = None
+    correction: Correction | None = None
 
 
 def validation_rows(search: Search) -> Rows:
     return np.concatenate([fold.test for fold in search.assignment.folds])
 
 
-def cross_predict(search: Search, fit: Callable[[Rows], Combiner], scores: Array) -> Scores:
-    """Combine each part of the validation rows with a combiner fitted on the other parts."""
+def validation_parts(search: Search) -> Rows:
+    """Per validation row, one of a few parts. Lots stay whole."""
     rows, groups = validation_rows(search), search.prepared.data.groups
     _, unit = np.unique(rows if groups is None else groups[rows], return_inverse=True)
-    part = np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _PARTS
+    return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _PARTS)
+
+
+def cross_predict(search: Search, fit: Callable[[Rows], Combiner], scores: Array) -> Scores:
+    """Combine each part of the validation rows with a combiner fitted on the other parts."""
+    part = validation_parts(search)
     combined = np.empty(scores.shape[1:])
     for number in np.unique(part):
         others = np.flatnonzero(part != number)
-        combiner = fit(others if len(others) else np.arange(len(rows)))
+        combiner = fit(others if len(others) else np.arange(len(part)))
         combined[part == number] = combiner.combine(scores[:, part == number])
     return combined
 

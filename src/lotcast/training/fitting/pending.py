@@ -39,13 +39,15 @@ class PendingEnsemble:
             # Equal views become one object, which is saved once.
             shared = [steps.setdefault(step.key, step) for step in outcome.member.steps]
             members[index].append(replace(outcome.member, steps=shared))
-        choice, combiner = self.choice, self.choice.combiner
+        choice, combiner, correction = self.choice, self.choice.combiner, self.choice.correction
         if not all(members):
             fitted = [index for index, fits in enumerate(members) if fits]
             if not isinstance(combiner, Blend | Pool) or not combiner.weights[fitted].any():
                 raise RuntimeError(" ".join(errors))
             weights = combiner.weights[fitted]
             combiner = replace(combiner, weights=weights * combiner.weights.sum() / weights.sum())
-            members = [members[index] for index in fitted]
+            members, correction = [members[index] for index in fitted], None
             choice.search.notes.append(f"{errors[0]} The other members took its weight.")
-        return Ensemble(members, combiner, choice.calibration, choice.threshold, choice.limits)
+        return Ensemble(
+            members, combiner, choice.calibration, choice.threshold, choice.limits, correction
+        )

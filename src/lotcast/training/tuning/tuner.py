@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 
 from lotcast.errors import listing
+from lotcast.training.combining import correction
 from lotcast.training.fitting.jobs import WORKER_DIED, Job, Outcome
 from lotcast.training.tuning.attempt import Attempt
 from lotcast.training.tuning.brief import Brief, require_a_result, shortfall_notes
@@ -14,7 +15,7 @@ from lotcast.training.tuning.search import Search
 from lotcast.trees import warm_up
 
 #: Choosing the ensemble of each search, during which the workers wait.
-_SELECTION_SECONDS = 0.15
+_SELECTION_SECONDS = 0.18
 #: More for a second level that is a learner.
 _STACKER_SECONDS = 3.0
 _GRACE_SECONDS = 0.7
@@ -57,7 +58,7 @@ class Tuner:
         prepared = self.searches[-1].prepared
         tried = {t.config.learner for t in self.searches[-1].trials if t.state != "pruned"}
         untried = [name for name in prepared.portfolio.specs if name not in tried]
-        if untried and prepared.problem.recipe.learners:
+        if untried and self._whole > 0 and prepared.problem.recipe.learners:
             notes.append(
                 f"The search ended before it had tried {listing(untried)}. "
                 "Raise --budget, or the recipe's `max_trials`."
@@ -66,6 +67,7 @@ class Tuner:
 
     def _core_seconds_left(self) -> float:
         seconds = self._budget.left_for_fits - _SELECTION_SECONDS * len(self.searches)
+        seconds -= correction.SECONDS * correction.may_correct(self.searches[-1])
         if self.searches[-1].prepared.problem.recipe.stacker != "pool":
             seconds -= _STACKER_SECONDS
         return seconds * self._workers.count
