@@ -47,7 +47,7 @@ def test_a_historians_status_words_leave_a_column_numeric(column):
 
 
 def test_strays_and_units_are_reported(read):
-    notes = " ".join(read("a,b\n1,1.5 mm\nx,2.5 mm\n3,3.5 mm\n").notes)
+    notes = " ".join(read("a,b\n1,1.5 mm\nx,2.5 cm\n3,3.5 mm\n").notes)
     assert "'x' (data row 2)" in notes
     assert "'1.5 mm' has a unit" in notes
 

@@ -86,7 +86,7 @@ def test_a_row_reads_the_same_alone(header, cells):
 
 def test_only_expected_columns_can_be_at_fault(read, cells):
     table = read("p;other;when;y\n;1,234;01/02/2024;01\n", expected=MODEL, target="Y")
-    assert cells(table) == {"P": [None], "other": ["1,234"], "when": ["01/02/2024"], "y": ["01"]}
+    assert cells(table) == {"P": [None], "other": ["1,234"], "when": ["01/02/2024"], "y": [1]}
     with pytest.raises(UserError, match=r"'P' has 2 cells.*'hot'"):
         read("p,q\nhot,1\ncold,2\n3,3\n", expected=MODEL)
 

@@ -33,9 +33,10 @@ def test_a_target_with_a_sign_is_an_amount(tmp_path, spelling):
     np.testing.assert_allclose(problem_of(None, data=tmp_path / "parts.csv").truth, frame.y)
 
 
-def test_a_target_with_a_unit_is_not_taken_as_classes():
+def test_a_target_in_several_units_is_not_taken_as_classes():
     frame = process_table(200).assign(y=lambda rows: rows.y.map("{:.1f} mm".format))
-    with pytest.raises(UserError, match="numbers with a unit"):
+    frame.loc[::3, "y"] = "0.2 cm"
+    with pytest.raises(UserError, match="different units: 'cm', 'mm'"):
         problem_of(frame)
 
 

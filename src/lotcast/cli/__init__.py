@@ -3,6 +3,7 @@
 import errno
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
@@ -80,6 +81,9 @@ def main() -> None:
     from lotcast.cli.output import fail
 
     collect_rarely()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A label that the terminal cannot show must not cost the result.
+        sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         load_commands()(prog_name="lotcast")

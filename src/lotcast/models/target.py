@@ -11,8 +11,8 @@ from lotcast.arrays import Array
 from lotcast.errors import UserError, listing, suggestion
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, text_key, to_numbers
-from lotcast.tables.notes import WITH_UNIT
 from lotcast.tables.spelling import is_number
+from lotcast.tables.units import unit_of
 
 MAX_CLASSES = 1_000
 #: Whole numbers with more distinct values than this are amounts, unless `task` says otherwise.
@@ -104,13 +104,15 @@ def _is_amount(values: pd.Series, conventions: ReadOptions) -> bool:
     if not pd.api.types.is_numeric_dtype(values):
         text = distinct.astype(str).str.strip()
         are_numbers = all(map(is_number, text))
-        has_units = not are_numbers and all(map(WITH_UNIT.fullmatch, text))
-        if has_units and len(text) > _MOST_NUMBERED_CLASSES:
+        units = set() if are_numbers else set(map(unit_of, text))
+        has_units = bool(units) and None not in units and len(text) > _MOST_NUMBERED_CLASSES
+        if has_units and len(units) > 1:
             raise UserError(
-                f"The target {values.name!r} holds numbers with a unit, such as {text[0]!r}. "
-                "Move the unit to the header or, if these are classes, add --task classification."
+                f"The target {values.name!r} holds numbers with different units: "
+                f"{listing(sorted(map(str, units)))}. Convert them to one or, if these are "
+                "classes, add --task classification."
             )
-        if text.str.match(r"0\d").any() or not are_numbers:
+        if text.str.match(r"0\d").any() or not (are_numbers or has_units):
             return False
     numbers = np.unique(to_numbers(distinct, conventions))
     return len(numbers) > _MOST_NUMBERED_CLASSES or bool((numbers != numbers.round()).any())

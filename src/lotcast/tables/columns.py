@@ -17,8 +17,11 @@ from lotcast.tables.limits import MAX_CELL_CHARACTERS
 from lotcast.tables.numbers import Numbers
 from lotcast.tables.spelling import is_number
 from lotcast.tables.tally import Tally
+from lotcast.tables.units import shared_unit
 
 Values: TypeAlias = "NDArray[Any] | pd.api.extensions.ExtensionArray"
+#: The years 2005 to 2039.
+_RECENT_DAYS, _FEWEST_DAYS = (38_353, 51_136), 20
 _DATE_NAME = re.compile(r"(?<![a-z])(date|fecha)(?![a-z])|datum|日期|日付", re.I)
 
 
@@ -53,7 +56,9 @@ def may_be_numbers(text: Cells) -> bool:
     if any(is_number(cell) for cell in text[:3].to_pylist() if cell):
         return True
     cells = spread(pc.unique(spread(text, 50_000)), 200).to_pylist()
-    return len(cells) < 20 or 20 * sum(map(is_number, cells)) >= len(cells)
+    return (
+        len(cells) < 20 or 20 * sum(map(is_number, cells)) >= len(cells) or bool(shared_unit(text))
+    )
 
 
 def _are_typed_codes(text: Cells) -> bool:
@@ -62,9 +67,20 @@ def _are_typed_codes(text: Cells) -> bool:
     return bool(pc.all(whole).as_py())
 
 
+def _runs_like_days(values: NDArray[Any]) -> bool:
+    """Excel's day counts of recent years, rising, and unlike those of a plain counter."""
+    if (
+        len(values) < _FEWEST_DAYS
+        or not _RECENT_DAYS[0] <= values[0] < values[-1] < _RECENT_DAYS[1]
+    ):
+        return False
+    steps = np.diff(values)
+    return bool((steps >= 0).all() and (steps < 1).any())
+
+
 def as_dated(name: str, values: NDArray[Any], conventions: Conventions) -> NDArray[Any] | None:
-    """Dates, if the header says so and the numbers are Excel's day counts or like 20240131."""
-    if not _DATE_NAME.search(name):
+    """Dates, if the header or the order says so and the numbers are day counts or like 20240131."""
+    if not (_DATE_NAME.search(name) or _runs_like_days(values)):
         return None
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if not (32_874 <= low <= high < 60_000 or 19_000_101 <= low <= high < 21_000_000):

@@ -33,6 +33,7 @@ class Conventions:
         self.missing = list(dict.fromkeys([*options.missing, *self.fallback.missing]))
         self.decimal: str | None = options.decimal
         self.day_first = options.day_first
+        self.units = self.fallback.units | options.units
         self.separator: str | None = None
         # The source's text columns, for dates that their own column leaves open.
         self.other_columns: Callable[[], Iterable[Cells]] = tuple
@@ -75,6 +76,7 @@ class Conventions:
                 "decimal": self.decimal or self.fallback.decimal,
                 "day_first": self.fallback.day_first if self.day_first is None else self.day_first,
                 "missing": self.missing,
+                "units": self.units,
             }
         )
 

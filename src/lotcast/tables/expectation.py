@@ -65,7 +65,7 @@ class Expectation:
             elif name in spelling and name not in verbatim:
                 values[spelling[name]] = self._as_kind(spelling[name], column)
             elif name in verbatim or name not in part.unnamed or len(part.unnamed) == len(names):
-                as_is = part.typed and not is_text(column)
+                as_is = not is_text(column) and (part.typed or name not in verbatim)
                 values[spelling.get(name, name)] = (
                     columns.typed_values(column, self.conventions)
                     if as_is

@@ -1,17 +1,17 @@
 """The sentences that tell how the cells were read."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
-from lotcast.errors import counted
+from lotcast.errors import counted, listing
 from lotcast.tables.arrays import Cells, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates
 from lotcast.tables.tally import Tally
+from lotcast.tables.units import unit_of
 
 _MOST_COLUMNS = 5
 _DAMAGED = re.compile(r"\d{1,3}(\.\d{3}){2,}")
-WITH_UNIT = re.compile(r"-?\d+[.,]\d+ ?[^\d.,:]{1,8}")
 
 
 def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: int) -> list[str]:
@@ -22,6 +22,9 @@ def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: i
         notes.append("Numbers have decimal commas.")
     if conventions.day_first is not None:
         notes.append(f"Dates have the {'day' if conventions.day_first else 'month'} first.")
+    tallies = list(tallies)
+    if carrying := [tally.name for tally in tallies if tally.name in conventions.units]:
+        notes.append(f"Read {listing(carrying)} as numbers, without the unit in the cells.")
     flawed = [tally for tally in tallies if tally.unread]
     for tally in flawed[:_MOST_COLUMNS]:
         kind = "date" if isinstance(tally, Dates) else "number"
@@ -34,11 +37,11 @@ def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: i
 def text_note(name: str, cells: Cells) -> str | None:
     """A warning for a column of text that was perhaps meant as numbers."""
     sample = as_text(spread(cells, 20)).drop_null().to_pylist()
-    doubts = {
-        _DAMAGED: "is a code, or a number that a spreadsheet has damaged",
-        WITH_UNIT: "has a unit. To use the numbers, move the unit to the header",
+    doubts: dict[Callable[[str], object], str] = {
+        _DAMAGED.fullmatch: "is a code, or a number that a spreadsheet has damaged",
+        unit_of: "has a unit that other cells lack. To use the numbers, convert them to one",
     }
-    for pattern, doubt in doubts.items():
-        if 2 * len(found := list(filter(pattern.fullmatch, sample))) > len(sample):
+    for shows, doubt in doubts.items():
+        if 2 * len(found := list(filter(shows, sample))) > len(sample):
             return f"Column {name!r} is read as text: {found[0]!r} {doubt}."
     return None

@@ -12,6 +12,7 @@ from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_t
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.spelling import TRUTH, is_number, read_number
 from lotcast.tables.tally import Tally
+from lotcast.tables.units import without_unit
 
 _MANY_VALUES = 20
 
@@ -35,7 +36,7 @@ class Numbers(Tally):
         elif conventions.decimal == "." and (clean := _cast(cells)) is not None:
             values = clean
         else:
-            cells = as_text(cells)
+            cells = without_unit(self.name, as_text(cells), conventions)
             values, unread = self._parse_text(cells, conventions)
         absent = ~np.isfinite(values)
         if len(conventions.sentinels):

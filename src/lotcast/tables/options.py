@@ -26,6 +26,9 @@ class ReadOptions(pydantic.BaseModel):
     missing: list[str | float] = Field(
         default=[], description="Further values that stand for a missing cell, such as -200."
     )
+    units: dict[str, str] = Field(
+        default={}, description="Per column, the unit that its cells carry. Another is refused."
+    )
     query: str | None = Field(
         default=None, description="A SQL query. The data is then a SQLAlchemy database URL."
     )

@@ -1,10 +1,11 @@
 """Reading the column to predict, where a misread costs most."""
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from lotcast.errors import UserError, listing
-from lotcast.tables.arrays import Cells, as_text, is_text, without
+from lotcast.tables.arrays import Cells, as_floats, as_text, is_text, without
 from lotcast.tables.columns import Values, may_be_numbers, text_values, typed_values
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.numbers import Numbers
@@ -23,7 +24,9 @@ def read_target(
     classes: bool,
 ) -> Values:
     """Labels as written, or numbers if there are too many to be classes."""
-    if typed and not is_text(cells):
+    # As text, a workbook's 1.234 could later be taken for thousands.
+    is_amount = not classes and cells.type == pa.float64() and (as_floats(cells) % 1 > 0).any()
+    if is_amount or (typed and not is_text(cells)):
         return typed_values(cells, conventions)
     words, numbers = conventions.words(cells), Numbers(name)
     if may_be_numbers(words):
@@ -31,7 +34,9 @@ def read_target(
         if not classes:
             check_target(numbers)
         if numbers.read and not numbers.unread:
-            if not classes and pc.count_distinct(words).as_py() > MOST_LABELS:
+            if not classes and (
+                request.for_model or pc.count_distinct(words).as_py() > MOST_LABELS
+            ):
                 return np.require(values, requirements="W")
             return text_values(name, without(words, np.isnan(values)))
     written = pc.unique(as_text(cells)).drop_null()
