@@ -18,7 +18,7 @@ from summary import summarise
 from timing import folder_bytes, prediction_speed
 
 HERE = Path(__file__).parent
-SYSTEMS = "autogluon:120,flaml:30,catboost,lotcast:30,lotcast:60"
+SYSTEMS = "autogluon:120,flaml:30,catboost,lotcast:30,lotcast:120"
 PROBABILITY_FLOOR = 1e-7
 
 

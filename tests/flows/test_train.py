@@ -1,3 +1,5 @@
+import asyncio
+
 import numpy as np
 import pytest
 from support import QUICK, process_table
@@ -17,6 +19,15 @@ def test_a_frame_trains_and_a_later_version_is_the_challenger(name):
     predicted = lotcast.load(f"{name}@challenger").predict(frame)
     assert list(predicted.columns[:4]) == ["prediction", "lower", "upper", "model_version"]
     assert set(predicted.model_version) == {2}
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.filterwarnings("error:coroutine .* was never awaited")
+def test_it_trains_under_a_running_event_loop_as_in_a_notebook(name):
+    async def cell():
+        return train(process_table(), name)
+
+    assert asyncio.run(cell()).promoted
 
 
 def test_noise_does_not_become_the_champion(name):

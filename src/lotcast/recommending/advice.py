@@ -59,6 +59,9 @@ class Recommendation:
     fixed: dict[str, Any]
     notes: list[str]
 
+    def __repr__(self) -> str:
+        return "\n".join([f"Settings to {self.goal}:", self.to_frame().to_string(), *self.notes])
+
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
 

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
@@ -114,8 +115,10 @@ def _reporting() -> Iterator[None]:
             "see `lotcast runs NAME`."
         ) from error
     finally:
-        APILogWorker.drain_all()
-        EventsWorker.drain_all()
+        # In a thread with an event loop, as a notebook's is, these would not wait.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(APILogWorker.drain_all).result()
+            thread.submit(EventsWorker.drain_all).result()
         EventsWorker.set_client_override(None)
 
 
