@@ -11,6 +11,7 @@ import pandas as pd
 
 from lotcast.loading import load, names_folder
 from lotcast.models.model import Identity, Model
+from lotcast.tracking.lookup import find_identity
 
 POLL_SECONDS = 0.5
 _RETRY_SECONDS = 30
@@ -55,15 +56,12 @@ class LiveModel:
             self.problem = problem
 
     def _swap(self) -> None:
-        from lotcast.tracking import registry
-
-        version = registry.find_version(self.reference)
-        wanted = registry.identity_of(version)
+        wanted = find_identity(self.reference)
         if wanted != self.model.identity:
             if self._broken and self._broken[0] == wanted and time.monotonic() < self._broken[1]:
                 return
             self._broken = (wanted, time.monotonic() + _RETRY_SECONDS)
-            self.model = _warmed(registry.load_version(version))
+            self.model = _warmed(load(f"{wanted.name}/{wanted.version}"))
             _log.info("Now serving %s.", describe(self.model))
         self.problem = self._broken = None
 

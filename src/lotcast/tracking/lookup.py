@@ -43,6 +43,14 @@ def _in_workspace(reference: str) -> tuple[Identity, Path] | None:
     return None
 
 
+def find_identity(reference: str) -> Identity:
+    if found := _in_workspace(reference):
+        return found[0]
+    from lotcast.tracking import registry
+
+    return registry.identity_of(registry.find_version(reference))
+
+
 @contextmanager
 def version_files(reference: str, path: str) -> Iterator[tuple[Identity, Path]]:
     """The version that `reference` names, and one folder of its run on this machine."""
@@ -51,6 +59,6 @@ def version_files(reference: str, path: str) -> Iterator[tuple[Identity, Path]]:
         return
     from lotcast.tracking import registry
 
-    identity = registry.identity_of(registry.find_version(reference))
+    identity = find_identity(reference)
     with registry.run_folder(identity.run_id, path) as folder:
         yield identity, folder
