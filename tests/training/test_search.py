@@ -37,6 +37,13 @@ def test_optuna_follows_the_starts_and_prunes_weak_trials(tmp_path):
     assert search.blend_losses[-1] < search.blend_losses[0]
 
 
+def test_a_small_noisy_table_is_not_tuned_on_its_luck(tmp_path):
+    recipe = load_recipe(target="y", learners="lightgbm", holdout=0.2, folds=2)
+    prepared = Intake(recipe, process_table(300, noise=3)).prepared
+    brief = Brief(prepared, InlineWorkers(), Budget(600, time.monotonic()), Journal(tmp_path))
+    assert 40 < len(Tuner(brief).run()[-1].trials) < 60
+
+
 def test_a_search_that_stops_improving_ends_early(tmp_path):
     assert len(tune(tmp_path, learners="linear", max_trials=500).trials) < 50
 

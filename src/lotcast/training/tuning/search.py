@@ -28,6 +28,9 @@ _QUICK_FIT_SECONDS = 0.15
 #: Tuning ends when the blend has gained less than this over the latter half of its trials.
 _LEAST_GAIN = 5e-4
 _PATIENCE_TRIALS = 60
+#: On fewer rows, choosing among many trials gains this many rows' share of the loss by luck alone.
+_FEW_ROWS, _LUCKY_ROWS = 1_500, 8
+_PATIENCE_ON_FEW_ROWS = 40
 
 
 class Search:
@@ -142,9 +145,15 @@ class Search:
         return self._open[-1]
 
     def _has_stalled(self) -> bool:
-        losses = self.blend_losses
-        back = max(_PATIENCE_TRIALS, len(losses) // 2)
-        return len(losses) > back and losses[-1] >= losses[-back - 1] * (1 - _LEAST_GAIN)
+        losses, rows = self.blend_losses, float(len(self.truth))
+        if self.prepared.data.classes:
+            # A rare outcome tells no more than a balanced table with as many of it.
+            rows = min(rows, max(4 * (rows - np.bincount(self.truth).max()), 1))
+        patience, least_gain = _PATIENCE_TRIALS, _LEAST_GAIN
+        if rows < _FEW_ROWS:
+            patience, least_gain = _PATIENCE_ON_FEW_ROWS, _LUCKY_ROWS / rows
+        back = max(patience, len(losses) // 2)
+        return len(losses) > back and losses[-1] >= losses[-back - 1] * (1 - least_gain)
 
     def receive(self, attempt: Attempt, fold: int, outcome: Outcome) -> Trial | None:
         """Take one fold's result, and return the trial if that ends it."""
