@@ -115,7 +115,7 @@ def _value_shares(
         now = group_shares(column.values[is_known])
         # A category that has gone has no cell to name it by, but then another has grown.
         there = np.flatnonzero(now)
-        counts = (rows, is_known.sum())
+        counts = (rows, int(is_known.sum()))
         yield _Shares(
             before[there], now[there], counts, usual.dependence, lambda i: group(there[i])
         )

@@ -96,5 +96,5 @@ def _outcome(scores: Array, target: Target) -> tuple[str, Array]:
         return target.name, scores[:, 0]
     if target.ordered:
         return target.name, scores @ np.arange(len(target.classes))
-    shown = np.ptp(scores, axis=0).argmax() if target.positive is None else target.positive
+    shown = int(np.ptp(scores, axis=0).argmax()) if target.positive is None else target.positive
     return f"The chance of {class_name(target, shown)}", scores[:, shown]

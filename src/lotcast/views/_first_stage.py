@@ -166,7 +166,7 @@ def _forest(inputs: Matrix, scores: Matrix, part: Rows, rows: Rows) -> tuple[For
     wanted = np.hstack([np.nan_to_num(scores[rows]), _FAINT * ~np.isnan(scores[rows][:, gapped])])
     leaf_rows = max(3, wanted.size // (2 * _MOST_LEAF_VALUES))
     tried = min(0.8, 3 / np.sqrt(inputs.shape[1]))
-    count = part.max() + 1
+    count = int(part.max()) + 1
     totals, votes, trees = np.zeros((len(inputs), wanted.shape[1])), np.zeros(len(inputs)), []
     with sklearn.config_context(skip_parameter_validation=True):
         for number in range(_TREES):

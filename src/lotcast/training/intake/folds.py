@@ -146,7 +146,7 @@ class FoldPlan:
             sizes = np.bincount(strata)
             rare = np.flatnonzero((sizes < _EVEN_ROWS)[strata])
             rare = rare[np.lexsort((hashes[rare], strata[rare]))]
-            evenly = [_evenly(n, stratum) for stratum, n in enumerate(sizes) if n < _EVEN_ROWS]
+            evenly = [_evenly(n, at) for at, n in enumerate(sizes.tolist()) if n < _EVEN_ROWS]
             place[rare] = np.concatenate([[], *evenly])
         return np.asarray(place)
 
