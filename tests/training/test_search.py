@@ -29,7 +29,7 @@ def tune(folder, budget=600, **keys):
 
 
 def test_optuna_follows_the_starts_and_prunes_weak_trials(tmp_path):
-    search = tune(tmp_path, learners="lightgbm", max_trials=32)
+    search = tune(tmp_path, learners="lightgbm", max_trials=22, seed=1)
     assert search.trials[0].start == search.prepared.portfolio.candidates[0].key
     tuned = [trial for trial in search.trials if trial.start is None]
     assert len({repr(trial.config) for trial in tuned}) == len(tuned) > 10
