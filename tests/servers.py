@@ -69,7 +69,12 @@ class PrefectApi(httpx.Client):
         super().__init__(base_url=f"{url}/api", timeout=120, trust_env=False, **options)
 
     def ask(self, path, **body):
-        return self.post(path, json=body).raise_for_status().json()
+        # Prefect answers 503 while its database is busy, and its own clients then ask again.
+        for pause in (0, 0.5, 1, 2, 4):
+            time.sleep(pause)
+            if (response := self.post(path, json=body)).status_code != 503:
+                break
+        return response.raise_for_status().json()
 
     def runs_of(self, made, *states):
         deployments = {"id": {"any_": [made["deployment_id"]]}}

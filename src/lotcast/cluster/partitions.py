@@ -1,6 +1,5 @@
 """The rows outside the sample: held by the workers, and kept away from whatever is held out."""
 
-import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -144,7 +143,9 @@ def spread_rows(intake: SampledIntake, client: "Client") -> list["Future[Any]"]:
     )
     homes = [(address, send(client, encoding, address)) for address in addresses]
     partitions = []
-    for frame, (address, copy) in zip(_other_rows(intake), itertools.cycle(homes)):
-        rows = send(client, frame, address)
-        partitions.append(client.submit(_Encoding.apply, copy, rows, pure=False))
+    for frame in _other_rows(intake):
+        # Row by row: LightGBM bins a column from one worker's rows, and a table may be sorted.
+        for turn, (address, copy) in enumerate(homes[: len(frame)]):
+            rows = send(client, frame.iloc[turn :: len(homes)], address)
+            partitions.append(client.submit(_Encoding.apply, copy, rows, pure=False))
     return partitions
