@@ -160,7 +160,10 @@ def test_no_worker_learns_from_what_is_held_out(cluster, tmp_path, small_parts, 
     partitions = cluster.client.gather(spread_rows(intake, cluster.client))
     assert sum(map(len, partitions)) + len(prepared.data) == len(frame)
     others = frame.drop(columns="y").iloc[np.delete(np.arange(len(frame)), intake.positions)]
-    learnt = others[np.concatenate([embargo.allows(rows) for rows in partitions])]
+    allowed = np.concatenate([rows.features[embargo.allows(rows), :2] for rows in partitions])
+    inputs = pd.MultiIndex.from_frame(others[["x1", "x2"]].astype(np.float32))
+    learnt = others[inputs.isin(pd.MultiIndex.from_arrays(allowed.T))]
+    assert len(learnt) == len(allowed)
     assert len(learnt) > 0.5 * len(others)
     assert not learnt.x1.isin(held_out.x1).any()
     assert "lot" not in frame or not learnt.lot.isin(held_out.lot).any()
