@@ -12,8 +12,8 @@ sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from steady_processes import PROCESSES, steady_model, steady_rows
 
+from lotcast.analysis.monitoring.verdict import check_rows
 from lotcast.cli.output import columns
-from lotcast.monitoring.verdict import check_rows
 
 BATCH_ROWS = (3, 30, 300, 1_000, 10_000)
 SHIFTS = (0.5, 1, 3)

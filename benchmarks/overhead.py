@@ -22,7 +22,7 @@ RECIPE |= {"holdout": 0.2, "folds": 2, "budget": 600}
 
 
 def bare_training(folder):
-    from lotcast.processes import collect_rarely
+    from lotcast.core.processes import collect_rarely
     from lotcast.training.fitting.workers import LocalWorkers
 
     collect_rarely()

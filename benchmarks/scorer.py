@@ -92,7 +92,7 @@ def measure(fit, messy, settings, train_rows, rows):
     batch, _ = simulate(rows, 1, messy)
     _, first_seconds = timed(forest.predict, batch[:1])
     expected, library_seconds = timed(predict, batch, repeats=2)
-    scores, seconds = timed(forest.predict, batch, repeats=3)
+    predicted, seconds = timed(forest.predict, batch, repeats=3)
     library_row, row = (
         np.median([timed(function, np.array([single]))[1] for single in batch[:25]])
         for function in (predict, forest.predict)
@@ -105,7 +105,7 @@ def measure(fit, messy, settings, train_rows, rows):
         "batch speed-up": f"{library_seconds / seconds:.1f}",
         "one row, µs": f"{1e6 * row:.0f}",
         "one row speed-up": f"{library_row / row:.1f}",
-        "largest difference": f"{abs(scores - expected.reshape(rows, -1)).max():.0e}",
+        "largest difference": f"{abs(predicted - expected.reshape(rows, -1)).max():.0e}",
         "convert, % of fit": f"{100 * convert_seconds / fit_seconds:.1f}",
         "first call, ms": f"{1e3 * first_seconds:.0f}",
         "MB": f"{size / 1e6:.2f}",

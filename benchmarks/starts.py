@@ -12,12 +12,12 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from lotcast.metrics.losses import outcomes
 from lotcast.recipes.recipe import load_recipe
-from lotcast.scoring.losses import outcomes
-from lotcast.training.combining.blending import Blender
+from lotcast.training.ensembling.blending import Blender
 from lotcast.training.fitting.jobs import Fitter, Job
-from lotcast.training.intake.folds import Split
-from lotcast.training.intake.steps import Intake
+from lotcast.training.ingestion.folds import Split
+from lotcast.training.ingestion.steps import Intake
 
 SECONDS_PER_FIT = 4
 
@@ -32,10 +32,10 @@ def compare_starts(frame, entry, seed):
     rows, table = [], []
     for candidate in prepared.portfolio.candidates:
         outcome = fitter.run(Job(candidate.config, split, seconds=SECONDS_PER_FIT))
-        scores = outcome.stages[min(outcome.stages, key=outcome.curve.get)]
-        table.append(outcomes(data.target[split.test], scores))
-        seconds = outcome.fit_seconds + outcome.view_seconds
-        rows.append((candidate.key, ",".join(candidate.config.views), seconds))
+        predicted = outcome.stages[min(outcome.stages, key=outcome.curve.get)]
+        table.append(outcomes(data.target[split.test], predicted))
+        seconds = outcome.fit_seconds + outcome.transform_seconds
+        rows.append((candidate.key, ",".join(candidate.config.transformers), seconds))
     blender = Blender(np.array(table), bool(data.classes))
     weights = blender.weights()
     losses = np.array([blender.loss(alone) for alone in np.eye(len(rows))]) / blender.loss(weights)

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 
-from lotcast.charts import Axis, Series, plane
+from lotcast.core.charts import Axis, Series, plane
 
 SPEEDS = {"row_ms": "One row, ms", "rows_per_second": "Rows a second", "model_bytes": "Size, MB"}
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from prefect import flow
 
-from lotcast.loading import load
-from lotcast.monitoring.result import MonitorResult
-from lotcast.monitoring.retraining import retraining_recipe
-from lotcast.recipes.settings import check
+from lotcast.analysis.monitoring.retraining import retraining_recipe
+from lotcast.core.settings import check
+from lotcast.operations.loading import load
+from lotcast.operations.results import MonitorResult
 from lotcast.tables import ReadOptions
 from lotcast.tasks.monitor import compare, record
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from prefect import flow, get_run_logger
 
-from lotcast.batch import Written, predict_to_file
-from lotcast.loading import load
-from lotcast.recipes.settings import check
+from lotcast.core.settings import check
+from lotcast.operations.batch import Written, predict_to_file
+from lotcast.operations.loading import load
 from lotcast.tables import ReadOptions
 from lotcast.tasks import stage
 

@@ -2,8 +2,8 @@
 
 from prefect import flow, get_run_logger
 
+from lotcast.operations.tracking.promotion import Promotion, promote
 from lotcast.tasks import stage
-from lotcast.tracking.promotion import Promotion, promote
 
 
 @flow(name="lotcast-promote", persist_result=False)

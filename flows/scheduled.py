@@ -7,11 +7,11 @@ from zoneinfo import ZoneInfo
 from prefect import Flow, State, flow
 from prefect.states import Completed
 
-from lotcast.launch import Launch
+from lotcast.operations.launch import Launch
+from lotcast.operations.scheduling.jobs import model_name
+from lotcast.operations.workspace.moves import follow_move
 from lotcast.recipes.recipe import load_recipe
-from lotcast.services.jobs import model_name
 from lotcast.tasks.unattended import RETRY_SECONDS, attempt, turn_of, unchanged_version
-from lotcast.workspace.moves import follow_move
 
 Options = dict[str, Any] | None
 

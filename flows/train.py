@@ -5,9 +5,9 @@ from typing import Any
 from prefect import flow
 from prefect.runtime import flow_run
 
-from lotcast.launch import Launch
+from lotcast.operations.launch import Launch
+from lotcast.operations.result import TrainResult, train_result
 from lotcast.recipes.recipe import load_recipe
-from lotcast.result import TrainResult, train_result
 from lotcast.tasks.compare import log_comparison
 from lotcast.tasks.ensemble import post_process, stack_or_blend
 from lotcast.tasks.evaluate import evaluate

@@ -3,8 +3,8 @@
 from lotcast.tables import write_table
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
-from lotcast.training.combining.selection import Choice
 from lotcast.training.comparison import compare_models, comparison_chart
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.evaluation import Evaluation
 
 

@@ -1,9 +1,9 @@
 """Stack or blend, then post-process."""
 
-from lotcast.launch import Launch
+from lotcast.operations.launch import Launch
 from lotcast.tasks import stage
-from lotcast.training.combining import correction, postprocess
-from lotcast.training.combining.selection import Choice, choose_ensembles
+from lotcast.training.ensembling import correction, postprocess
+from lotcast.training.ensembling.selection import Choice, choose_ensembles
 from lotcast.training.tuning.search import Search
 
 

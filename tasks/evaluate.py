@@ -1,6 +1,6 @@
 """Score on held-out rows."""
 
-from lotcast.launch import Launch
+from lotcast.operations.launch import Launch
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.evaluation import Evaluation, evaluate_held_out

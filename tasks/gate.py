@@ -2,21 +2,21 @@
 
 from prefect import get_run_logger
 
-from lotcast.errors import UserError
-from lotcast.gate.contest import Champion, Contest
-from lotcast.launch import Launch
+from lotcast.core.errors import UserError
 from lotcast.models.model import Identity
+from lotcast.operations.launch import Launch
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.promotion import Promotion, gate_new_version
+from lotcast.operations.tracking.records import came_later, load_record, save_record
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
-from lotcast.tracking import registry
-from lotcast.tracking.promotion import Promotion, gate_new_version
-from lotcast.tracking.records import came_later, load_record, save_record
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.fitting.refit import Refits
+from lotcast.training.gate.champion_comparison import Champion, ChampionComparison
 
 
 @stage
-def meet_champion(launch: Launch) -> Contest:
+def meet_champion(launch: Launch) -> ChampionComparison:
     prepared = launch.intake.prepared
     problem = prepared.problem
     try:
@@ -25,13 +25,15 @@ def meet_champion(launch: Launch) -> Contest:
         champion = Champion(str(version.run_id), registry.load_version(version), record)
     except UserError as error:
         get_run_logger().info("No champion to score on the new rows: %s", error)
-        return Contest(prepared)
-    later = came_later(problem.digest, record.footprint.digest, registry.versions(problem.name))
-    return Contest(prepared, champion, later)
+        return ChampionComparison(prepared)
+    later = came_later(problem.digest, record.manifest.digest, registry.versions(problem.name))
+    return ChampionComparison(prepared, champion, later)
 
 
 @stage
-def compare(tracking: Tracking, contest: Contest, refits: Refits, evaluation: Evaluation) -> None:
+def compare(
+    tracking: Tracking, contest: ChampionComparison, refits: Refits, evaluation: Evaluation
+) -> None:
     """Before registering, so that no version is ever without its record."""
     walked = [(split, pending.result()) for split, pending in refits.walk]
     save_record(contest.record(evaluation, walked), tracking.run)

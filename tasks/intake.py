@@ -2,12 +2,12 @@
 
 from prefect import get_run_logger
 
-from lotcast.launch import Launch
+from lotcast.operations.launch import Launch
 from lotcast.tables import Table
 from lotcast.tasks import stage
-from lotcast.training.intake.folds import FoldPlan
-from lotcast.training.intake.problem import Problem
-from lotcast.training.intake.steps import Prepared
+from lotcast.training.ingestion.folds import FoldPlan
+from lotcast.training.ingestion.problem import Problem
+from lotcast.training.ingestion.steps import Prepared
 
 
 @stage

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from lotcast.launch import Launch
-from lotcast.models.model import Model
-from lotcast.reasons.findings import Findings
+from lotcast.models.findings import Findings
+from lotcast.models.model import FittedModel
+from lotcast.operations.launch import Launch
 from lotcast.tasks import stage
 from lotcast.training.assembly import assemble
-from lotcast.training.combining.selection import Choice
 from lotcast.training.dropped import dropped_notes
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.fitting.refit import Refits
-from lotcast.training.intake.folds import Split
+from lotcast.training.ingestion.folds import Split
 
 
 @stage
@@ -26,7 +26,9 @@ def start_refits(launch: Launch, choices: list[Choice], walk: list[Split]) -> Re
 
 
 @stage
-def refit(launch: Launch, refits: Refits, evaluation: Evaluation, findings: Findings) -> Model:
+def refit(
+    launch: Launch, refits: Refits, evaluation: Evaluation, findings: Findings
+) -> FittedModel:
     launch.progress.stage("refitting")
     outer = [pending.choice for _, pending in refits.held_out]
     model = assemble(refits.shipped.choice, refits.shipped.result(), evaluation, findings, outer)

@@ -1,14 +1,14 @@
 """Register the model as a new version."""
 
-from lotcast.launch import Launch
-from lotcast.models.model import Identity, Model
+from lotcast.models.model import FittedModel, Identity
+from lotcast.operations.launch import Launch
+from lotcast.operations.tracking import registry
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
-from lotcast.tracking import registry
 
 
 @stage
-def register(launch: Launch, tracking: Tracking, model: Model) -> Identity:
+def register(launch: Launch, tracking: Tracking, model: FittedModel) -> Identity:
     launch.progress.stage("registering")
     identity = registry.register(model, launch.intake.problem.name, tracking.run)
     tags = {"version": identity.version, "ensemble": model.card.method}

@@ -2,17 +2,17 @@
 
 import pandas as pd
 
-from lotcast.launch import Launch
-from lotcast.models.model import Model
-from lotcast.reasons.findings import Findings
-from lotcast.reasons.survey import survey
-from lotcast.report import Standing, plots, write_report
+from lotcast.analysis.report import GateOutcome, plots, write_report
+from lotcast.models.findings import Findings
+from lotcast.models.model import FittedModel
+from lotcast.operations.launch import Launch
 from lotcast.tables import write_table
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.assembly import leaderboard
-from lotcast.training.combining.selection import Choice
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.evaluation import Evaluation
+from lotcast.training.inspection.drivers import find_drivers as survey
 
 
 @stage
@@ -40,6 +40,6 @@ def log_plots(tracking: Tracking, choice: Choice, findings: Findings) -> None:
 
 
 @stage
-def log_report(tracking: Tracking, model: Model, promoted: bool, reason: str) -> None:
+def log_report(tracking: Tracking, model: FittedModel, promoted: bool, reason: str) -> None:
     with tracking.run.artifacts() as folder:
-        write_report(model, folder / "report.html", Standing(promoted, reason))
+        write_report(model, folder / "report.html", GateOutcome(promoted, reason))

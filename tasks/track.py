@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import yaml
 
-from lotcast.launch import Launch
-from lotcast.tracking.run import Run, open_run
-from lotcast.tracking.trial_log import TrialLog
+from lotcast.operations.launch import Launch
+from lotcast.operations.tracking.run import Run, open_run
+from lotcast.operations.tracking.trial_log import TrialLog
+from lotcast.operations.workspace.claims import resumable_folder
 from lotcast.training.tuning.trials import Journal
-from lotcast.workspace.claims import resumable_folder
 
 
 @dataclass(frozen=True)

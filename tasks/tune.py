@@ -2,11 +2,11 @@
 
 from prefect import get_run_logger
 
-from lotcast.launch import Launch
+from lotcast.operations.launch import Launch
 from lotcast.tasks import stage
 from lotcast.tasks.track import Tracking
 from lotcast.training.assembly import loss_name, shown_loss
-from lotcast.training.intake.folds import Split
+from lotcast.training.ingestion.folds import Split
 from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.planning import MAIN
 from lotcast.training.tuning.search import Search

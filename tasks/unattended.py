@@ -7,17 +7,17 @@ from typing import Any
 
 from prefect import State, get_run_logger
 
-from lotcast.launch import Launch
-from lotcast.services.faults import is_passing
+from lotcast.operations.faults import is_transient
+from lotcast.operations.launch import Launch
+from lotcast.operations.workspace.home import Workspace
 from lotcast.tasks import stage
-from lotcast.workspace.home import Workspace
 
 RETRY_SECONDS = 15.0
 _RETRY_FACTORS = (1, 4, 16)
 
 
 def _may_pass(task: object, run: object, state: State[Any]) -> bool:
-    return isinstance(state.data, BaseException) and is_passing(state.data)
+    return isinstance(state.data, BaseException) and is_transient(state.data)
 
 
 def attempt(job: Callable[[], State[Any]], retry_seconds: float) -> State[Any]:
@@ -38,8 +38,8 @@ def attempt(job: Callable[[], State[Any]], retry_seconds: float) -> State[Any]:
 @contextmanager
 def turn_of(model: str) -> Iterator[float]:
     """Wait for the model's other runs, scheduled or started by hand. Yields the seconds waited."""
-    from lotcast.tracking.orphans import close_orphans
-    from lotcast.tracking.store import client
+    from lotcast.operations.tracking.orphans import close_orphans
+    from lotcast.operations.tracking.store import client
 
     began = time.monotonic()
     with Workspace.current().lock(f"turn-{model}"):
@@ -54,7 +54,7 @@ def turn_of(model: str) -> Iterator[float]:
 @stage
 def unchanged_version(launch: Launch) -> str | None:
     """The version from the last finished training, if that had the same data and recipe."""
-    from lotcast.tracking.store import client, experiment_id
+    from lotcast.operations.tracking.store import client, experiment_id
 
     finished = "tags.kind = 'training' and attributes.status = 'FINISHED'"
     experiment = experiment_id(launch.intake.problem.name)

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from lotcast import storage
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 
 
 def table(rows=260, classes=0, seed=0):

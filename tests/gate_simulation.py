@@ -9,11 +9,11 @@ from scipy.optimize import brentq
 from scipy.special import expit
 from support import fit, process_table
 
-from lotcast.gate.contest import Champion
-from lotcast.gate.pairs import Comparison, Pair
-from lotcast.gate.rule import judge, judge_first
-from lotcast.scoring.held_out import HeldOut
-from lotcast.scoring.metrics import METRICS, Predictions
+from lotcast.metrics.held_out import HeldOut
+from lotcast.metrics.scores import METRICS, LabelledPredictions
+from lotcast.training.gate.champion_comparison import Champion
+from lotcast.training.gate.pairs import Comparison, Pair
+from lotcast.training.gate.rule import judge, judge_first
 
 
 @dataclass(frozen=True)
@@ -47,10 +47,12 @@ class Duel:
         if not is_class:
             truth = signal + (random.standard_t(3, rows) / 1.7 if self.heavy_tails else error())
             values = (*guesses, np.full(rows, self.offset))
-            return Pair(*(Predictions(truth, v[:, None], v) for v in values), lots)
+            return Pair(*(LabelledPredictions(truth, v[:, None], v) for v in values), lots)
         truth = (random.random(rows) < expit(signal)).astype(np.intp)
         chances = (*map(expit, guesses), np.full(rows, expit(signal).mean()))
-        sides = (Predictions(truth, np.c_[1 - p, p], (p > 0.5).astype(int), 1) for p in chances)
+        sides = (
+            LabelledPredictions(truth, np.c_[1 - p, p], (p > 0.5).astype(int), 1) for p in chances
+        )
         return Pair(*sides, lots)
 
     def error_for(self, gain):
@@ -77,7 +79,7 @@ class Duel:
         record = _any_record()
         return replace(
             record,
-            footprint=replace(record.footprint, metric=self.metric),
+            manifest=replace(record.manifest, metric=self.metric),
             held_out=HeldOut(pair.units, pair.units, predictions, pair.baseline),
         )
 
@@ -154,7 +156,7 @@ class Plant:
             )
             exam = exams[night >= self.shift]
             losses = (
-                float(np.sqrt(np.mean((side.model.scores(exam)[:, 0] - exam.y) ** 2)))
+                float(np.sqrt(np.mean((side.model.predict_array(exam)[:, 0] - exam.y) ** 2)))
                 for side in (fitted, champion)
             )
             nights.append(Night(decision.promoted, *losses, decision.reason))

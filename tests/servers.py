@@ -19,8 +19,8 @@ from typer.testing import CliRunner
 
 from lotcast.cli import app
 from lotcast.cli.commands import gc, schedule, up  # noqa: F401 (each adds its command)
-from lotcast.processes import stop_process
-from lotcast.services.server import free_port
+from lotcast.core.processes import stop_process
+from lotcast.operations.servers.server import free_port
 
 #: The least that trains a champion.
 TINY = {"learners": "linear", "tuning": "off", "max_trials": 1, "budget": 600, "holdout": 0.3}

@@ -14,10 +14,10 @@ from pathlib import Path
 
 import psutil
 
-from lotcast.tracking import registry
-from lotcast.tracking.lookup import CHAMPION
-from lotcast.tracking.run import open_run
-from lotcast.tracking.store import client
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.lookup import CHAMPION
+from lotcast.operations.tracking.run import open_run
+from lotcast.operations.tracking.store import client
 
 JSON = {"Content-Type": "application/json"}
 _PATIENCE_SECONDS = 180

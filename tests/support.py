@@ -13,17 +13,18 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
-from lotcast.gate.contest import Contest
-from lotcast.reasons.survey import survey
+from lotcast.analysis.model import Model
 from lotcast.recipes.recipe import load_recipe
 from lotcast.training.assembly import assemble
 from lotcast.training.budget import Budget
-from lotcast.training.combining.postprocess import post_process
-from lotcast.training.combining.selection import choose_ensembles
+from lotcast.training.ensembling.postprocess import post_process
+from lotcast.training.ensembling.selection import choose_ensembles
 from lotcast.training.evaluation import evaluate_held_out
 from lotcast.training.fitting.jobs import Fitter
 from lotcast.training.fitting.refit import Refits
-from lotcast.training.intake.steps import Intake
+from lotcast.training.gate.champion_comparison import ChampionComparison
+from lotcast.training.ingestion.steps import Intake
+from lotcast.training.inspection.drivers import find_drivers
 from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.strategy import tuner_for
 from lotcast.training.tuning.trials import Journal
@@ -70,18 +71,22 @@ def fit(frame, target="y", champion=None, workers=None, **settings):
     budget = Budget(prepared.problem.recipe.budget, time.monotonic())
     workers = workers or InlineWorkers()
     with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        contest, journal = Contest(prepared, champion), Journal(Path(folder))
+        contest, journal = ChampionComparison(prepared, champion), Journal(Path(folder))
         tuner = tuner_for(Brief(prepared, workers, budget, journal, walk=contest.walk))
         choices = [post_process(c) for c in choose_ensembles(tuner.run(), budget.left_for_fits)]
         refits = Refits(choices, workers, budget, contest.walk)
         held_out = [(split, pending.result()) for split, pending in refits.held_out]
         evaluation = evaluate_held_out(prepared, held_out)
-        findings = survey(prepared, evaluation, budget)
+        findings = find_drivers(prepared, evaluation, budget)
         outer = [pending.choice for _, pending in refits.held_out]
         model = assemble(choices[-1], refits.shipped.result(), evaluation, findings, outer)
         record = contest.record(evaluation, [(split, fits.result()) for split, fits in refits.walk])
     return SimpleNamespace(
-        model=model, evaluation=evaluation, choices=choices, prepared=prepared, record=record
+        model=Model.of(model),
+        evaluation=evaluation,
+        choices=choices,
+        prepared=prepared,
+        record=record,
     )
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from lotcast.distances import distances, likeness
+from lotcast.core.distances import distances, likeness
 
 
 @pytest.mark.parametrize("smooth", [False, True])

@@ -15,9 +15,9 @@ def table(rows=1200, seed=0):
     features[:, 5] = 3 * random.integers(30, size=rows)
     target = features[:, :5].sum(axis=1) + 2 * np.sin(features[:, 5]) + random.normal(size=rows)
     for column, effect in [(1, 3), (2, -3), (5, 2)]:
-        gaps = random.random(rows) < 0.15
-        features[gaps, column] = np.nan
-        target[gaps] += effect
+        missing_cells = random.random(rows) < 0.15
+        features[missing_cells, column] = np.nan
+        target[missing_cells] += effect
     return features, target
 
 
@@ -48,9 +48,9 @@ def probes(forest, features):
 
 def assert_scores(forest, rows, expected):
     """The batch matches, and rows alone or in small batches score exactly as they do in it."""
-    scores = forest.predict(rows)
-    np.testing.assert_allclose(scores, expected.reshape(len(rows), -1), rtol=0, atol=5e-6)
+    predicted = forest.predict(rows)
+    np.testing.assert_allclose(predicted, expected.reshape(len(rows), -1), rtol=0, atol=5e-6)
     for size in (1, 3, 7, 65):
         for start in range(0, len(rows), len(rows) // 20):
             part = slice(start, start + size)
-            np.testing.assert_array_equal(forest.predict(rows[part]), scores[part])
+            np.testing.assert_array_equal(forest.predict(rows[part]), predicted[part])

@@ -1,7 +1,7 @@
 random: false
 growth: 1.1
 when: {max_cells: 3000000}
-views: [encode]
+transformers: [encode]
 defaults: {max_rounds: 300, learning_rate: 0.3, max_depth: 2}
 space:
   learning_rate: {low: 0.05, high: 1.0, log: true}

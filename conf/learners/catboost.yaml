@@ -1,6 +1,6 @@
 automatic: true
 boosted: true
-views: [encode]
+transformers: [encode]
 defaults:
   learning_rate: 0.08
   depth: 6
@@ -19,6 +19,6 @@ starts:
   - {rank: 4, cost: 6, params: {learning_rate: 0.1, depth: 4, border_count: 32, rsm: 0.3}, when: {min_features: 61}}
   - rank: 3.8
     cost: 6
-    views: [pairs]
+    transformers: [pairs]
     params: {learning_rate: 0.1, depth: 5, border_count: 64}
     when: {min_rows: 3000, min_categories: 2}

@@ -1,7 +1,7 @@
 random: false
 growth: 1.1
 when: {max_cells: 5000000}
-views: [encode]
+transformers: [encode]
 defaults: {max_depth: 8, min_samples_leaf: 10}
 space:
   max_depth: {low: 2, high: 16}

@@ -1,7 +1,7 @@
 automatic: true
 growth: 1.25
 when: {max_rows: 150000, max_classes: 20}
-views: [standardize]
+transformers: [standardize]
 defaults:
   kernel: both
   rotate: false
@@ -22,15 +22,15 @@ starts:
     cost: 4
     params: {kernel: three, rotate: true, steps: 160, cluster_rows: 60, region_rows: 1600}
     when: {min_rows: 1500, classification: false}
-  - {rank: 3, cost: 3, views: [screen, encode], params: {steps: 25, prior: 0.3}, when: {min_features: 4}}
+  - {rank: 3, cost: 3, transformers: [screen, encode], params: {steps: 25, prior: 0.3}, when: {min_features: 4}}
   - rank: 3.4
     cost: 4
-    views: [encode, interactions]
+    transformers: [encode, interactions]
     params: {steps: 30, prior: 0.3}
     when: {max_rows: 2999, min_numbers: 2}
   - rank: 3.4
     cost: 5
-    views: [encode, interactions]
+    transformers: [encode, interactions]
     params: {kernel: three, steps: 60, cluster_rows: 60, prior: 3.0}
     when: {min_rows: 3000, min_numbers: 2}
   - rank: 5
@@ -42,11 +42,11 @@ starts:
     params: {kernel: three, rotate: true, steps: 70, prior: 0.5}
     when: {min_rows: 1500, classification: true}
   - {rank: 6, cost: 4, params: {kernel: three, steps: 60, prior: 12.0}}
-  - {rank: 6.5, cost: 4, views: [pairs], when: {min_rows: 1500}}
+  - {rank: 6.5, cost: 4, transformers: [pairs], when: {min_rows: 1500}}
   - rank: 7
     cost: 8
     params: {kernel: three, rotate: true, steps: 120, batch_rows: 560, cluster_rows: 70}
     when: {min_rows: 5000, classification: false}
-  - {rank: 2.7, cost: 3, views: [components], params: {prior: 0.5, steps: 60}, when: {min_numbers: 4, max_features: 1000}}
-  - {rank: 3.3, cost: 6, views: [components], params: {prior: 0.5, steps: 60}, when: {min_features: 1001}}
-  - {rank: 3.3, cost: 3, views: [trend], params: {prior: 0.3}, when: {min_features: 3, max_features: 500}}
+  - {rank: 2.7, cost: 3, transformers: [components], params: {prior: 0.5, steps: 60}, when: {min_numbers: 4, max_features: 1000}}
+  - {rank: 3.3, cost: 6, transformers: [components], params: {prior: 0.5, steps: 60}, when: {min_features: 1001}}
+  - {rank: 3.3, cost: 3, transformers: [trend], params: {prior: 0.3}, when: {min_features: 3, max_features: 500}}

@@ -1,5 +1,5 @@
 boosted: true
-views: [encode]
+transformers: [encode]
 defaults:
   learning_rate: 0.08
   num_leaves: 31

@@ -1,7 +1,7 @@
 boosted: true
 when: {max_cells: 3000000, max_classes: 20}
 # The library takes no missing values.
-views: [standardize]
+transformers: [standardize]
 defaults: {max_rounds: 1000, learning_rate: 0.1, max_depth: 3, min_samples_leaf: 5, subsample: 0.8, max_features: 0.5}
 space:
   learning_rate: {low: 0.03, high: 0.2, log: true}

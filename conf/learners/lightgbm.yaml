@@ -20,43 +20,43 @@ space:
   extra_trees: [false, true]
 starts:
   - rank: 0
-    views: [encode]
+    transformers: [encode]
     params: {num_leaves: 6, learning_rate: 0.08, feature_fraction: 0.4}
     when: {max_rows: 1499}
   - rank: 0
-    views: [encode]
+    transformers: [encode]
     params: {learning_rate: 0.07}
     when: {min_rows: 1500, max_rows: 9999}
   - rank: 0
-    views: [encode]
+    transformers: [encode]
     params: {learning_rate: 0.12, num_leaves: 40}
     when: {min_rows: 10000}
   - rank: 1
-    views: [encode]
+    transformers: [encode]
     params: {objective: l1, learning_rate: 0.08, num_leaves: 20}
     when: {metric: mae}
   - rank: 1.4
     cost: 2
-    views: [pairs]
+    transformers: [pairs]
     params: {num_leaves: 16, feature_fraction: 0.3}
     when: {min_rows: 3000, min_categories: 2}
   - rank: 3.2
-    views: [screen, encode]
+    transformers: [screen, encode]
     params: {num_leaves: 8, learning_rate: 0.07}
     when: {min_features: 4}
   - rank: 5.1
     cost: 10
-    views: [encode]
+    transformers: [encode]
     params: {num_leaves: 8, feature_fraction: 0.1, max_bin: 15, learning_rate: 0.1}
     when: {min_features: 1001}
   - rank: 3.5
     cost: 2
-    views: [encode, neighbours]
+    transformers: [encode, neighbours]
     params: {num_leaves: 20, feature_fraction: 0.4}
     when: {min_rows: 300, max_rows: 60000, min_numbers: 2}
   - rank: 5
     cost: 2.5
-    views: [encode, interactions]
+    transformers: [encode, interactions]
     params: {feature_fraction: 0.3}
     when: {min_numbers: 2}
   - rank: 5.2
@@ -65,12 +65,12 @@ starts:
     when: {max_rows: 4999}
   - rank: 6
     cost: 2
-    views: [pairs]
+    transformers: [pairs]
     params: {num_leaves: 16, feature_fraction: 0.3}
     when: {min_rows: 1500, max_categories: 1}
   - rank: 7
     cost: 3
-    views: [encode]
+    transformers: [encode]
     params: {extra_trees: true, min_data_in_leaf: 3, feature_fraction: 0.8, learning_rate: 0.08}
     when: {max_rows: 4999}
   - rank: 7
@@ -79,11 +79,11 @@ starts:
     when: {min_rows: 20000}
   - rank: 8
     cost: 4
-    views: [interactions, neighbours, pairs]
+    transformers: [interactions, neighbours, pairs]
     params: {num_leaves: 16, feature_fraction: 0.25}
     when: {min_rows: 1500, max_rows: 60000, min_numbers: 2}
   - rank: 4.6
     cost: 1.5
-    views: [trend, encode]
+    transformers: [trend, encode]
     params: {num_leaves: 8, feature_fraction: 0.5}
     when: {min_features: 3, max_features: 500}

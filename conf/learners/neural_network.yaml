@@ -1,6 +1,6 @@
 automatic: true
 growth: 1
-views: [standardize]
+transformers: [standardize]
 defaults: {width: 96, depth: 2, epochs: 150, learning_rate: 0.006, dropout: 0.1, weight_decay: 0.2, ramps: 8, sparsity: 0.05}
 space:
   width: {low: 32, high: 192, log: true}

@@ -1,7 +1,7 @@
 automatic: true
 boosted: true
 when: {ordered: true}
-views: [encode]
+transformers: [encode]
 defaults:
   learning_rate: 0.06
   num_leaves: 16

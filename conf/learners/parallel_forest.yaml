@@ -1,5 +1,5 @@
 growth: 1.1
-views: [encode]
+transformers: [encode]
 defaults: {trees: 60, num_leaves: 1000, min_data_in_leaf: 5, bagging_fraction: 0.63, feature_fraction_bynode: 0.5}
 space:
   num_leaves: {low: 100, high: 2000, log: true}

@@ -1,6 +1,6 @@
 automatic: true
 growth: 1.1
-views: [encode]
+transformers: [encode]
 defaults: {trees: 100, min_samples_leaf: 1, max_features: 0.35}
 space:
   min_samples_leaf: {low: 1, high: 30, log: true}

@@ -1,7 +1,7 @@
 random: false
 growth: 1.5
 when: {max_rows: 200000, max_features: 1000, max_classes: 12}
-views: [standardize]
+transformers: [standardize]
 # `gamma` is a multiple of one over the features' summed variance.
 defaults: {cost: 1.0, gamma: 1.0}
 space:

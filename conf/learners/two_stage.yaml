@@ -1,7 +1,7 @@
 automatic: true
 boosted: true
 when: {late: true, max_rows: 2000000}
-views: [encode, measurements]
+transformers: [encode, measurements]
 defaults:
   learning_rate: 0.08
   num_leaves: 8
@@ -18,6 +18,6 @@ space:
   extra_trees: [true, false]
 # On few rows the target alone cannot tell which settings matter, so nothing is screened.
 starts:
-  - {rank: 1.6, cost: 3, views: [screen], when: {min_rows: 1500}}
+  - {rank: 1.6, cost: 3, transformers: [screen], when: {min_rows: 1500}}
   - {rank: 1.6, cost: 3, params: {min_data_in_leaf: 5}, when: {max_rows: 1499}}
   - {rank: 6, cost: 4, params: {num_leaves: 31}, when: {min_rows: 1500}}

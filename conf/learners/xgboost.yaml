@@ -1,6 +1,6 @@
 automatic: true
 boosted: true
-views: [encode]
+transformers: [encode]
 defaults:
   learning_rate: 0.06
   max_depth: 6
@@ -19,6 +19,6 @@ starts:
   - {rank: 2.8, cost: 1.5, params: {learning_rate: 0.08}}
   - rank: 4
     cost: 2
-    views: [pairs]
+    transformers: [pairs]
     params: {colsample_bynode: 0.15, max_depth: 4}
     when: {min_rows: 3000, min_categories: 2}

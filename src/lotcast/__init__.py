@@ -4,14 +4,14 @@ import importlib
 import os
 from typing import TYPE_CHECKING, Any
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 
 if TYPE_CHECKING:
     from lotcast.api import train
-    from lotcast.loading import load
+    from lotcast.operations.loading import load
 
 __all__ = ["UserError", "load", "train"]
-_HOMES = {"load": "lotcast.loading", "train": "lotcast.api"}
+_HOMES = {"load": "lotcast.operations.loading", "train": "lotcast.api"}
 
 # Prefect and MLflow read these when they are imported, and child processes inherit them.
 os.environ.setdefault("DO_NOT_TRACK", "1")

@@ -6,10 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from lotcast.launch import Launch
+from lotcast.operations.launch import Launch
+from lotcast.operations.result import TrainResult
+from lotcast.operations.servers.connection import PrefectConnection, warm_up
 from lotcast.recipes.recipe import load_recipe
-from lotcast.result import TrainResult
-from lotcast.services.connection import PrefectConnection, warm_up
 
 
 def train(
@@ -43,7 +43,7 @@ def run_training(launch: Launch) -> TrainResult:
         # Everything slow to start does so now, while Prefect's server is coming up.
         _ = launch.workers
         from lotcast.flows.train import train_flow
-        from lotcast.tracking.store import experiment_id
+        from lotcast.operations.tracking.store import experiment_id
 
         experiment_id(prepared.problem.name)
         with prefect.open(), launch.handed_over():

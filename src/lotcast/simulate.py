@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from lotcast.arrays import Array
+from lotcast.core.arrays import Array
 
 GRADES = ["Fail", "Pass", "Good", "Excellent"]
 BONDING_SETTINGS = ["oven_c", "cure_min", "press_bar", "glue_g", "primer"]

@@ -8,24 +8,28 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from lotcast.arrays import Array
-from lotcast.errors import UserError
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError
 
 Class = TypeVar("Class", bound=type)
 
 _CLASSES: dict[str, type] = {}
 _TAGS: dict[type, str] = {}
+_KEYS: dict[str, dict[str, str]] = {}
 
 
-def stored(tag: str) -> Callable[[Class], Class]:
+def stored(tag: str, /, **keys: str) -> Callable[[Class], Class]:
     """Let a dataclass be saved. Its tag and field names are part of the model format.
 
     Fields hold JSON values, arrays, other stored objects, and lists or text-keyed dicts of these.
+
+    Args:
+        tag: The name of the class in a saved file.
+        keys: For a field that has been renamed, the name that it keeps in a saved file.
     """
 
     def register(cls: Class) -> Class:
-        _CLASSES[tag] = cls
-        _TAGS[cls] = tag
+        _CLASSES[tag], _TAGS[cls], _KEYS[tag] = cls, tag, keys
         return cls
 
     return register
@@ -49,8 +53,9 @@ def _pack(value: Any, arrays: dict[int, tuple[str, Array]]) -> Any:
             "values, and decorate it with lotcast.storage.stored."
         )
     names = [field.name for field in dataclasses.fields(value) if field.init]
-    fields = {name: _pack(getattr(value, name), arrays) for name in names}
-    return {"type": _TAGS[type(value)], "fields": fields}
+    tag = _TAGS[type(value)]
+    fields = {_KEYS[tag].get(name, name): _pack(getattr(value, name), arrays) for name in names}
+    return {"type": tag, "fields": fields}
 
 
 def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
@@ -67,7 +72,8 @@ def _unpack(packed: Any, arrays: dict[str, Array]) -> Any:
             f"The model holds a {packed['type']!r}, which this installation does not know. "
             "Install the plug-in or the Lotcast version that trained it."
         )
-    fields = {name: _unpack(item, arrays) for name, item in packed["fields"].items()}
+    names = {key: name for name, key in _KEYS[packed["type"]].items()}
+    fields = {names.get(key, key): _unpack(item, arrays) for key, item in packed["fields"].items()}
     return _CLASSES[packed["type"]](**fields)
 
 

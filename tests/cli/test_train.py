@@ -11,7 +11,7 @@ import yaml
 from support import lotcast_json, process_table, run_lotcast
 
 import lotcast
-from lotcast.tracking.store import client
+from lotcast.operations.tracking.store import client
 
 
 @pytest.fixture(scope="module")

@@ -15,14 +15,14 @@ import pytest
 from support import QUICK, fit, process_table
 
 import lotcast
-from lotcast.batch import predict_to_file
-from lotcast.cluster import workers as remote
-from lotcast.cluster.boosting import FITS
-from lotcast.cluster.connection import connect
-from lotcast.cluster.partitions import Embargo, spread_rows
-from lotcast.cluster.pool import Pool, Shared
-from lotcast.cluster.sampling import SampledIntake, sampled_intake
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
+from lotcast.operations.batch import predict_to_file
+from lotcast.operations.cluster import workers as remote
+from lotcast.operations.cluster.boosting import FITS
+from lotcast.operations.cluster.connection import connect
+from lotcast.operations.cluster.job_queue import JobQueue, Shared
+from lotcast.operations.cluster.partitions import Embargo, spread_rows
+from lotcast.operations.cluster.sampling import SampledIntake, sampled_intake
 from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions, sources
 
@@ -56,7 +56,7 @@ def test_a_missing_extra_is_named(monkeypatch):
 
 
 def test_an_absent_scheduler_is_the_users_to_fix(monkeypatch):
-    monkeypatch.setattr("lotcast.cluster.connection._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("lotcast.operations.cluster.connection._CONNECT_SECONDS", 0.3)
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         port = unused.getsockname()[1]
@@ -69,7 +69,7 @@ def test_another_version_on_the_cluster_is_refused(cluster, monkeypatch):
     def version(_, here=os.getpid()):  # noqa: B008
         return "9.9" if os.getpid() == here else "0.0"
 
-    monkeypatch.setattr("lotcast.cluster.connection.version", version)
+    monkeypatch.setattr("lotcast.operations.cluster.connection.version", version)
     with pytest.raises(UserError, match=r"Lotcast 9\.9 is not installed"), connect(cluster.address):
         pass
 
@@ -85,7 +85,7 @@ def test_the_loss_matches_a_local_run_and_the_table_is_sent_once(cluster, name, 
 
 
 def test_a_deadline_is_judged_by_the_callers_clock(cluster):
-    with closing(Pool(cluster.client)) as pool:
+    with closing(JobQueue(cluster.client)) as pool:
         assert pool.submit(os.getpid, latest_start=time.time() - 1).result() is None
         assert pool.submit(len, Shared("a", "abc"), latest_start=time.time() + 99).result() == 3
 
@@ -122,12 +122,12 @@ def test_partitions_train_across_the_workers(
     assert result.score < 0.6 * result.baseline_score
 
     fresh, model = process_table(4_000, seed=1, classes=classes), lotcast.load(name)
-    scores = model.scores(fresh)
+    predicted = model.predict_array(fresh)
     if classes:
         truth = model.target.encode(fresh.y, model.conventions).astype(int)
-        loss = -np.log(scores[np.arange(len(fresh)), truth]).mean()
+        loss = -np.log(predicted[np.arange(len(fresh)), truth]).mean()
     else:
-        loss = np.sqrt(np.mean((scores[:, 0] - fresh.y) ** 2))
+        loss = np.sqrt(np.mean((predicted[:, 0] - fresh.y) ** 2))
     assert result.score_interval[0] * 0.95 < loss < result.score_interval[1] * 1.05
     # XGBoost's tracker runs in the scheduler.
     assert confined.scheduler.pid not in confined.outward_binders()
@@ -197,7 +197,7 @@ def test_a_dying_worker_fails_its_own_call_and_no_other(cluster):
     def die(_):
         os._exit(1)
 
-    with closing(Pool(cluster.client)) as pool:
+    with closing(JobQueue(cluster.client)) as pool:
         shared = Shared("text", "abc")
         fatal, others = pool.submit(die, shared), [pool.submit(len, shared) for _ in range(20)]
         assert isinstance(fatal.exception(), BrokenExecutor)

@@ -12,13 +12,13 @@ from support import process_table
 
 from lotcast import UserError, flows
 from lotcast.flows.scheduled import scheduled_training
-from lotcast.services.connection import PrefectConnection
-from lotcast.services.server import free_port
+from lotcast.operations.servers.connection import PrefectConnection
+from lotcast.operations.servers.server import free_port
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.run import open_run
+from lotcast.operations.tracking.store import client
+from lotcast.operations.workspace.home import Workspace
 from lotcast.tasks.unattended import turn_of
-from lotcast.tracking import registry
-from lotcast.tracking.run import open_run
-from lotcast.tracking.store import client
-from lotcast.workspace.home import Workspace
 
 
 @pytest.fixture(autouse=True)
@@ -61,12 +61,12 @@ def test_only_a_change_of_rows_or_recipe_trains_again(tmp_path, name):
     assert len(registry.versions(name)) == 3
 
 
-@pytest.mark.parametrize(("is_passing", "tries"), [(True, 4), (False, 1)])
-def test_a_passing_fault_is_retried_and_bad_input_is_not(tmp_path, caplog, is_passing, tries):
+@pytest.mark.parametrize(("is_transient", "tries"), [(True, 4), (False, 1)])
+def test_a_transient_fault_is_retried_and_bad_input_is_not(tmp_path, caplog, is_transient, tries):
     away = f"postgresql+psycopg2://plant@127.0.0.1:{free_port('127.0.0.1')}/line"
-    source = {"data": away, "query": "SELECT 1"} if is_passing else {"data": "absent.csv"}
+    source = {"data": away, "query": "SELECT 1"} if is_transient else {"data": "absent.csv"}
     recipe = write_recipe(tmp_path / "line.yaml", **source)
-    with pytest.raises(ConnectionError if is_passing else UserError):
+    with pytest.raises(ConnectionError if is_transient else UserError):
         scheduled_training(str(recipe), retry_seconds=0.01)
     assert caplog.text.count("will start") + 1 == tries
 

@@ -7,13 +7,13 @@ import pytest
 from awkward_tables import rare_class, table
 from support import fit, lotcast_json, process_table, run_lotcast
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.learners import built_in_learners, get_learner, get_spec
 from lotcast.learners.base import Control
 from lotcast.models.ensemble import Stack
 from lotcast.models.folder import load_model
 from lotcast.recipes.recipe import load_recipe
-from lotcast.training.intake.steps import Intake
+from lotcast.training.ingestion.steps import Intake
 
 ONCE = {"holdout": 0.3, "folds": 2}
 PLUGIN = """
@@ -85,9 +85,9 @@ def test_a_large_table_is_sampled_and_keeps_its_rare_class(learner):
     data = data.with_features(data.features[:, :2].repeat(200, axis=1))
     fitted = get_learner(learner).fit(data, get_spec(learner).defaults, Control())
     assert fitted.anchors.size <= 402_000
-    scores = fitted.predict(data.features[:300])
-    assert scores.shape == (300, 3)
-    assert (scores.argmax(axis=1) == data.target[:300]).mean() > 0.85
+    predicted = fitted.predict(data.features[:300])
+    assert predicted.shape == (300, 3)
+    assert (predicted.argmax(axis=1) == data.target[:300]).mean() > 0.85
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,9 @@ def test_any_learner_can_be_the_second_level(stacker, tmp_path):
     assert model.ensemble.combiner.learner.config.learner == stacker
     assert model.card.score.value < 0.9 * model.card.score.baseline
     model.save(tmp_path / "model")
-    np.testing.assert_array_equal(load_model(tmp_path / "model").scores(frame), model.scores(frame))
+    np.testing.assert_array_equal(
+        load_model(tmp_path / "model").predict_array(frame), model.predict_array(frame)
+    )
 
 
 @pytest.mark.parametrize(("stacker", "lack"), [("ordinal", "grades"), ("two_stage", "late")])

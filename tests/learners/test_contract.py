@@ -9,10 +9,10 @@ from awkward_tables import AWKWARD, LEARNABLE, assert_dependable, unseen_rows
 from lotcast.learners import built_in_learners, get_spec
 from lotcast.learners.base import Constant
 from lotcast.learners.spec import Range
+from lotcast.metrics.losses import row_losses
 from lotcast.models.member import Config
-from lotcast.scoring.losses import row_losses
 from lotcast.training.fitting.jobs import Fitter, Job
-from lotcast.training.intake.folds import Split
+from lotcast.training.ingestion.folds import Split
 
 TABLES = LEARNABLE | AWKWARD
 ROUNDS = 12
@@ -37,18 +37,18 @@ def cases(kinds):
 
 def run(learner, kind, params=None, fitter=None, **job):
     spec, (_, shared, split) = get_spec(learner), loaded(kind)
-    config = Config(learner, spec.views, spec.defaults | (params or {}))
+    config = Config(learner, spec.transformers, spec.defaults | (params or {}))
     outcome = (fitter or shared).run(Job(config, split, **job))
     assert outcome.error is None
     return outcome
 
 
-def assert_sound(scores, data):
-    assert scores.shape[1] == (data.classes or 1)
-    assert np.isfinite(scores).all()
+def assert_sound(predicted, data):
+    assert predicted.shape[1] == (data.classes or 1)
+    assert np.isfinite(predicted).all()
     if data.classes:
-        assert (scores >= 0).all()
-        np.testing.assert_allclose(scores.sum(axis=1), 1, atol=1e-5)
+        assert (predicted >= 0).all()
+        np.testing.assert_allclose(predicted.sum(axis=1), 1, atol=1e-5)
 
 
 @cases(LEARNABLE)
@@ -57,19 +57,19 @@ def test_it_learns_and_a_refit_is_what_tuning_scored(learner, kind, tmp_path):
     tuned = run(learner, kind)
     rounds = min(tuned.stages, key=tuned.curve.__getitem__)
     member = run(learner, kind, keep=True, rounds=rounds or None).member
-    scores = assert_dependable(member, "predict", unseen_rows(data), tmp_path)
-    assert_sound(scores, data)
-    scores, truth = scores[: len(split.test)], data.target[split.test]
-    naive = Constant.of(data.take(split.train)).predict(scores)
-    assert row_losses(truth, scores).mean() < 0.9 * row_losses(truth, naive).mean()
-    np.testing.assert_allclose(scores, tuned.stages[rounds], rtol=1e-4, atol=1e-4)
+    predicted = assert_dependable(member, "predict", unseen_rows(data), tmp_path)
+    assert_sound(predicted, data)
+    predicted, truth = predicted[: len(split.test)], data.target[split.test]
+    naive = Constant.of(data.take(split.train)).predict(predicted)
+    assert row_losses(truth, predicted).mean() < 0.9 * row_losses(truth, naive).mean()
+    np.testing.assert_allclose(predicted, tuned.stages[rounds], rtol=1e-4, atol=1e-4)
 
 
 @cases(AWKWARD)
 def test_it_copes(learner, kind, tmp_path):
     data = loaded(kind)[0]
-    for scores in run(learner, kind, rounds=ROUNDS).stages.values():
-        assert_sound(scores, data)
+    for predicted in run(learner, kind, rounds=ROUNDS).stages.values():
+        assert_sound(predicted, data)
     member = run(learner, kind, keep=True, rounds=ROUNDS).member
     assert_sound(assert_dependable(member, "predict", unseen_rows(data), tmp_path), data)
 
@@ -89,7 +89,7 @@ def test_it_learns_from_a_read_only_table(learner, kind):
     data, spec = TABLES[kind](), get_spec(learner)
     data.features.flags.writeable = False
     rows = np.arange(len(data))
-    config = Config(learner, spec.views, spec.defaults)
+    config = Config(learner, spec.transformers, spec.defaults)
     job = Job(config, Split("all", rows, rows[:0]), keep=True, rounds=ROUNDS)
     assert Fitter(data).run(job).error is None
 

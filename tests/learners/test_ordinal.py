@@ -1,9 +1,9 @@
 import numpy as np
 
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 from lotcast.learners import get_learner, get_spec
 from lotcast.learners.base import Control
-from lotcast.scoring.losses import row_losses
+from lotcast.metrics.losses import row_losses
 
 CUTS = np.array([-3.0, -2.5, 0.0, 1.0, 3.5])
 

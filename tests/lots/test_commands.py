@@ -8,8 +8,8 @@ import pytest
 from lot_processes import process_in_lots
 from support import fit, lotcast_json, run_lotcast
 
-from lotcast.lots.scoring import score_lots
-from lotcast.scoring.labelled import predict_labelled, score_labelled
+from lotcast.analysis.labelled import predict_labelled, score_labelled
+from lotcast.analysis.lot_scores import score_lots
 from lotcast.tables.parts import PART_BYTES
 
 
@@ -89,7 +89,7 @@ def test_classes_are_scored_by_lot_only_if_the_rows_name_lots():
 def test_the_mlflow_signature_lists_the_output_columns(model, folder):
     import mlflow.pyfunc
 
-    from lotcast.tracking.packaging import write_mlflow_model
+    from lotcast.operations.tracking.packaging import write_mlflow_model
 
     write_mlflow_model(model, folder / "mlflow")
     packaged, parts = mlflow.pyfunc.load_model(folder / "mlflow"), process_in_lots(2, 2, 0)

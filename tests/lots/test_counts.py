@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from lotcast.lots.counts import count_bounds, whole_parts
-from lotcast.lots.outcomes import Outcomes, lot_variance
-from lotcast.lots.totals import Totals
+from lotcast.analysis.lots.counts import count_bounds, whole_parts
+from lotcast.models.lots.outcomes import Outcomes, lot_variance
+from lotcast.models.lots.totals import Totals
 
 
 def bounds(mean, variance, size):

@@ -6,10 +6,10 @@ import pytest
 from lot_processes import GRADES, graded, lot_coverage, process_in_lots
 from support import fit
 
-from lotcast.batch import predict_to_file
-from lotcast.errors import UserError
-from lotcast.loading import load
-from lotcast.lots.rates import LotTally
+from lotcast.analysis.lots.rates import LotTally
+from lotcast.core.errors import UserError
+from lotcast.operations.batch import predict_to_file
+from lotcast.operations.loading import load
 from lotcast.tables import ReadOptions
 
 SPEC = {"lower": -1, "upper": 3.5}

@@ -5,7 +5,7 @@ from lot_processes import noisy_process
 from scipy import stats
 from support import fit, process_table
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.models.intervals import Noise, Scale
 
 SPEC = {"lower": -1, "upper": 3.5}

@@ -6,11 +6,11 @@ from rare_failures import rare_failures
 from support import fit, process_table
 from threadpoolctl import threadpool_limits
 
-from lotcast.dataset import Dataset
-from lotcast.errors import UserError
+from lotcast.core.dataset import Dataset
+from lotcast.core.errors import UserError
+from lotcast.metrics.losses import row_losses
 from lotcast.models.folder import load_model
-from lotcast.scoring.losses import row_losses
-from lotcast.views import fit_view
+from lotcast.transformers import fit_transformer
 
 LATE = ["width", "roughness", "finish", "sampled"]
 
@@ -92,15 +92,15 @@ def test_ranges_allow_for_drift_when_rows_have_a_time():
     assert frame["size"][1_000:].between(ranges.lower_size, ranges.upper_size).mean() > 0.7
 
 
-@pytest.mark.parametrize("view", ["measurements", "measurements_only"])
-def test_the_first_stage_never_learns_from_a_rows_own_lot(view):
+@pytest.mark.parametrize("transformer", ["measurements", "measurements_only"])
+def test_the_first_stage_never_learns_from_a_rows_own_lot(transformer):
     random = np.random.default_rng(0)
     lot = np.arange(1_500) // 5
     features = random.normal(size=(300, 3)).astype(np.float32)[lot]
     late = random.normal(size=(300, 1)).astype(np.float32)[lot]
     data = Dataset(features, late[:, 0], np.zeros(3, int), 0, groups=lot, late=late)
     with threadpool_limits(1):
-        _, train = fit_view(view, data)
+        _, train = fit_transformer(transformer, data)
     assert abs(np.corrcoef(train.features[:, -1], late[:, 0])[0, 1]) < 0.2
 
 
@@ -110,8 +110,8 @@ def test_the_first_stage_takes_hundreds_of_settings(tmp_path):
     features = np.float32(causes @ random.normal(size=(4, 600)) + random.normal(size=(500, 600)))
     data = Dataset(features, causes[:, 0], np.zeros(600, int), 0, late=np.float32(causes[:, :1]))
     with threadpool_limits(1):
-        view, _ = fit_view("measurements", data.take(np.arange(400)))
-    predicted = assert_dependable(view, "transform", features[400:], tmp_path)[:, -1]
+        transformer, _ = fit_transformer("measurements", data.take(np.arange(400)))
+    predicted = assert_dependable(transformer, "transform", features[400:], tmp_path)[:, -1]
     assert np.corrcoef(predicted, causes[400:, 0])[0, 1] > 0.95
 
 
@@ -124,5 +124,5 @@ def test_precise_measurements_clearly_help_with_a_rare_failure(seed):
         learners = f"lightgbm,linear,extra_trees{more}"
         model = fit(frame, "result", learners=learners, **settings, **{role: "size*"}).model
         truth = model.target.encode(new.result, model.conventions).astype(int)
-        losses[role] = row_losses(truth, model.scores(new)).mean()
+        losses[role] = row_losses(truth, model.predict_array(new)).mean()
     assert losses["late"] < 0.75 * losses["ignore"]

@@ -8,8 +8,8 @@ import pytest
 from support import fit, process_table
 
 import lotcast
-from lotcast.batch import predict_to_file
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
+from lotcast.operations.batch import predict_to_file
 from lotcast.tables import ReadOptions
 
 EVERY_LEARNER = {"learners": [], "max_trials": 10, "holdout": 0.2}

@@ -6,12 +6,12 @@ import yaml
 from serving_support import crown, register
 from support import QUICK, fit, lotcast_json, process_table, run_lotcast
 
-from lotcast.errors import UserError
-from lotcast.monitoring.retraining import retraining_recipe
-from lotcast.services.connection import PrefectConnection
-from lotcast.tracking import registry
-from lotcast.tracking.store import client
-from lotcast.workspace.home import Workspace
+from lotcast.analysis.monitoring.retraining import retraining_recipe
+from lotcast.core.errors import UserError
+from lotcast.operations.servers.connection import PrefectConnection
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.store import client
+from lotcast.operations.workspace.home import Workspace
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ from steady_processes import LINEAR, PROCESSES, steady_model, steady_rows
 from support import fit, process_table
 
 from lotcast import storage
-from lotcast.errors import UserError
-from lotcast.gate.contest import Contest
-from lotcast.monitoring import fitting
-from lotcast.monitoring.dependence import measure_dependence
-from lotcast.monitoring.verdict import check_rows
+from lotcast.analysis.monitoring.verdict import check_rows
+from lotcast.core.errors import UserError
+from lotcast.models.monitoring.dependence import measure_dependence
+from lotcast.training import monitoring_reference as fitting
+from lotcast.training.gate.champion_comparison import ChampionComparison
 
 
 @pytest.fixture(scope="module")
@@ -164,26 +164,26 @@ def test_classes_are_scored_and_an_unknown_one_is_noted():
     assert check_rows(model, rows.assign(y=rows.y.to_numpy()[::-1])).loss.worse
 
 
-def trained_with_footprint(frame, **settings):
+def trained_with_manifest(frame, **settings):
     fitted = fit(frame, **LINEAR, **settings)
-    return fitted.model, Contest(fitted.prepared).record(fitted.evaluation, []).footprint
+    return fitted.model, ChampionComparison(fitted.prepared).record(fitted.evaluation, []).manifest
 
 
 def test_the_training_rows_in_a_growing_table_do_not_hide_a_change():
     history = fresh(3_300, 0).assign(time=pd.date_range("2024-01-01", periods=3_300, freq="h"))
     history.loc[:999, "x4"] += 5
     history.loc[3_000:, ["x2", "y"]] += 0.7
-    model, footprint = trained_with_footprint(history[:3_000], window="2000")
-    verdict = check_rows(model, history, footprint=footprint)
+    model, manifest = trained_with_manifest(history[:3_000], window="2000")
+    verdict = check_rows(model, history, manifest=manifest)
     assert (verdict.rows, verdict.loss.rows) == (300, 300)
     assert (verdict.drifted_columns, verdict.loss.worse) == (["x2"], True)
-    again = check_rows(model, history[1_000:3_000], footprint=footprint)
+    again = check_rows(model, history[1_000:3_000], manifest=manifest)
     assert (again.flagged, again.loss, again.rows) == (False, None, 2_000)
 
 
 def test_rows_that_repeat_by_chance_are_all_checked():
-    model, footprint = trained_with_footprint(process_table(seed=0).round())
-    verdict = check_rows(model, process_table(seed=1).round(), footprint=footprint)
+    model, manifest = trained_with_manifest(process_table(seed=0).round())
+    verdict = check_rows(model, process_table(seed=1).round(), manifest=manifest)
     assert (verdict.flagged, verdict.rows) == (False, 600)
 
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from support import QUICK, fit, process_table
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
+from lotcast.metrics.scores import LabelledPredictions
+from lotcast.models.acceptance import Costs
+from lotcast.models.costs import cost_scores
 from lotcast.models.target import Target
-from lotcast.recipes.acceptance import Costs
-from lotcast.scoring.costs import cost_scores
-from lotcast.scoring.metrics import Predictions
-from lotcast.training.combining.postprocess import _with_least_cost
+from lotcast.training.ensembling.postprocess import _with_least_cost
 
 COSTS = {"escape": 9, "false_reject": 1}
 
@@ -58,7 +58,7 @@ def test_which_class_is_bad(target, reject, bad):
 
 def test_both_rates_and_the_cost():
     truth, chosen = np.array([1, 1, 0, 0, 0, 0]), np.array([1, 0, 1, 0, 0, 0])
-    target, predictions = Target("y", [0, 1], positive=1), Predictions(truth, None, chosen)
+    target, predictions = Target("y", [0, 1], positive=1), LabelledPredictions(truth, None, chosen)
     scores = cost_scores(Costs(**COSTS), target, predictions)
     assert scores == {"escape_rate": 0.5, "false_reject_rate": 0.25, "cost_per_part": 10 / 6}
 
@@ -78,15 +78,15 @@ def test_the_threshold_costs_about_the_least_on_new_parts(trained):
 
 def test_a_searched_threshold_takes_over_if_the_probabilities_are_off(trained):
     choice = trained.choices[-1]
-    too_low = choice.scores[:, 1] / 10
-    skewed = replace(choice, scores=np.c_[1 - too_low, too_low])
+    too_low = choice.predicted[:, 1] / 10
+    skewed = replace(choice, predicted=np.c_[1 - too_low, too_low])
     assert 0.004 < _with_least_cost(skewed, Costs(**COSTS)).threshold.probability < 0.025
 
 
 def test_a_training_reports_the_threshold_and_both_rates(name):
     import lotcast
     from lotcast.cli.commands.train import describe
-    from lotcast.tracking.store import client
+    from lotcast.operations.tracking.store import client
 
     result = lotcast.train(pass_fail(300, 0), "y", quiet=True, name=name, costs=COSTS, **QUICK)
     logged = client().get_run(result.run_id).data.metrics

@@ -1,6 +1,6 @@
 import pytest
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.recipes.recipe import built_in_recipes, load_recipe
 
 

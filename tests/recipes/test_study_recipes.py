@@ -5,7 +5,7 @@ from shared_data import SHARED_DATA, needs_shared
 from support import fit, lotcast_json, process_table
 
 import lotcast
-from lotcast.tracking.store import client
+from lotcast.operations.tracking.store import client
 from lotcast.training.comparison import compare_models
 
 SEVEN = {"linear", "knn", "svm", "decision_tree", "random_forest", "adaboost", "gradient_boosting"}

@@ -11,10 +11,10 @@ from support import QUICK, fit, lotcast_json, process_table
 
 import lotcast
 from lotcast import UserError
-from lotcast.charts import Axis, Series, plane
-from lotcast.report import Standing, render_report
-from lotcast.report.verdict import judge
-from lotcast.tracking.registry import run_folder
+from lotcast.analysis.report import GateOutcome, render_report
+from lotcast.analysis.report.verdict import judge
+from lotcast.core.charts import Axis, Series, plane
+from lotcast.operations.tracking.registry import run_folder
 
 SCRIPT = "<script>document.title='run'</script>"
 NAMES = {"x1": "炉温（摄氏度）", "x2": "Spritzgießdruck_Düse_" * 5, "tool": SCRIPT}
@@ -75,7 +75,7 @@ def test_a_bare_folder_reports_without_the_gate(tmp_path):
     page = render_report(lotcast.load(tmp_path / "model"))
     assert page == render_report(model)
     assert "Not on record" in page
-    assert "It is worse." in render_report(model, Standing(False, "It is worse."))
+    assert "It is worse." in render_report(model, GateOutcome(False, "It is worse."))
     with pytest.raises(UserError, match=r"ends in \.html"):
         model.report(Path(tmp_path, "rows.csv"))
 

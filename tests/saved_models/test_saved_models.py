@@ -49,7 +49,7 @@ def add_current_format():
     folder = HERE / f"format-{FORMAT}"
     folder.mkdir()
     production_line(lots=2, parts=5, seed=1).to_csv(folder / "input.csv", index=False)
-    views = {"lightgbm": "interactions,neighbours,pairs", "knn": "screen,log,minmax"}
+    transformers = {"lightgbm": "interactions,neighbours,pairs", "knn": "screen,log,minmax"}
     configs = {}
     for name in built_in_learners():
         spec = get_spec(name)
@@ -58,7 +58,7 @@ def add_current_format():
             *(["max_rounds"] if name in ("lightgbm", "xgboost", "catboost") else []),
         }
         params = {key: value for key, value in SMALL.items() if key in known}
-        configs[name] = {"starts": [{"views": views.get(name, []), "params": params}]}
+        configs[name] = {"starts": [{"views": transformers.get(name, []), "params": params}]}
     for kind, keys in RECIPES.items():
         settings = {"learners": list(configs), "configs": configs, "max_trials": 50, "holdout": 0.3}
         model = fit(production_line(30, 5), late="measured_*", **settings, **keys).model

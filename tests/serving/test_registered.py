@@ -18,9 +18,9 @@ from serving_support import (
 from support import fit, process_table, run_lotcast
 
 from lotcast.models.ensemble import Blend
-from lotcast.serving import live
-from lotcast.tracking import registry
-from lotcast.tracking.store import client
+from lotcast.operations.serving import live
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.store import client
 
 ROW = {"x1": 1, "x2": 0.5, "x3": None, "tool": "b"}
 

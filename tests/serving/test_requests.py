@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from serving_support import JSON, connect
 from support import fit, process_table
 
-from lotcast.batch import predict_to_file
-from lotcast.errors import UserError
-from lotcast.serving import protocol
-from lotcast.serving.server import TOKEN_VARIABLE, Server
+from lotcast.core.errors import UserError
+from lotcast.operations.batch import predict_to_file
+from lotcast.operations.serving import protocol
+from lotcast.operations.serving.server import TOKEN_VARIABLE, PredictionServer
 from lotcast.tables import ReadOptions
 
 LIMIT = 200_000
@@ -47,7 +47,7 @@ def folder(model, tmp_path_factory):
 
 @contextmanager
 def serving(folder):
-    server = Server(folder, "127.0.0.1", 0, LIMIT)
+    server = PredictionServer(folder, "127.0.0.1", 0, LIMIT)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:
@@ -226,9 +226,9 @@ def test_beyond_loopback_needs_a_token(folder, monkeypatch, token):
     monkeypatch.setenv(TOKEN_VARIABLE, token)
     monkeypatch.setattr(socket, "create_server", lambda *_, **__: pytest.fail("it would listen"))
     with pytest.raises(UserError, match=TOKEN_VARIABLE):
-        Server(folder, "0.0.0.0", 0, LIMIT)
+        PredictionServer(folder, "0.0.0.0", 0, LIMIT)
 
 
 def test_a_port_in_use_is_named(http, folder):
     with pytest.raises(UserError, match=f"port {http.base_url.port}.*another"):
-        Server(folder, "127.0.0.1", http.base_url.port, LIMIT)
+        PredictionServer(folder, "127.0.0.1", http.base_url.port, LIMIT)

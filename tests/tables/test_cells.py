@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables import ReadOptions, match_column, text_key, to_dates, to_numbers
 
 

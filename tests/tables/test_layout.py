@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 
 TABLE = {"a": [1.5, 2.5, 3.5], "b": ["x", "y", "x"], "c": [7, 8, 9]}
 ROWS = "1.5,x,7\n2.5,y,8\n3.5,x,9\n"

@@ -11,7 +11,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables import ReadOptions, describe_source, read_table, to_numbers
 
 MESSY = Path(__file__).parents[3] / "shared/data/messy"

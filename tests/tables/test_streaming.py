@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables import ReadOptions, read_batches, read_bytes, read_table
 
 ROWS = 6_000

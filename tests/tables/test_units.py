@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 from support import fit, process_table
 
-from lotcast.errors import UserError
-from lotcast.monitoring.verdict import check_rows
-from lotcast.scoring.labelled import predict_labelled
+from lotcast.analysis.labelled import predict_labelled
+from lotcast.analysis.monitoring.verdict import check_rows
+from lotcast.core.errors import UserError
 
 
 @pytest.mark.parametrize("form", ["{} s", "{}mm", "{}°C", "{} m3", "{}\xa0µm", "{} km/h", "{} $/t"])

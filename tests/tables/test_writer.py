@@ -5,7 +5,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables import check_output, read_table, to_csv_bytes, write_table
 
 

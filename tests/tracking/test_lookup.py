@@ -7,8 +7,8 @@ from serving_support import crown, register
 from support import fit, process_table
 
 import lotcast
-from lotcast.tracking import registry
-from lotcast.tracking.store import client
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.store import client
 
 
 @pytest.fixture

@@ -10,15 +10,15 @@ from gate_simulation import blunt, production
 from support import QUICK, fit, lotcast_json, run_lotcast
 
 import lotcast
-from lotcast.errors import UserError
-from lotcast.services.connection import PrefectConnection
-from lotcast.tracking import registry
-from lotcast.tracking.champions import AliasMovedError, champions
-from lotcast.tracking.promotion import gate_new_version, promote, rollback
-from lotcast.tracking.records import save_record
-from lotcast.tracking.run import open_run
-from lotcast.tracking.store import client
-from lotcast.workspace.home import Workspace
+from lotcast.core.errors import UserError
+from lotcast.operations.servers.connection import PrefectConnection
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.champions import AliasMovedError, champions
+from lotcast.operations.tracking.promotion import gate_new_version, promote, rollback
+from lotcast.operations.tracking.records import save_record
+from lotcast.operations.tracking.run import open_run
+from lotcast.operations.tracking.store import client
+from lotcast.operations.workspace.home import Workspace
 
 POOR, FAIR, GOOD = 12_000, 5_000, 1
 

@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import process_table
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.recipes.recipe import load_recipe
 from lotcast.training.budget import Budget
-from lotcast.training.intake.steps import Intake
+from lotcast.training.ingestion.steps import Intake
 from lotcast.training.tuning.planning import plan_searches
 
 

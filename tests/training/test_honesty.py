@@ -6,8 +6,8 @@ import pytest
 from scipy.signal import lfilter
 from support import fit, process_table
 
-from lotcast.scoring.labelled import predict_labelled, score_labelled
-from lotcast.scoring.uncertainty import relative_advantage
+from lotcast.analysis.labelled import predict_labelled, score_labelled
+from lotcast.metrics.uncertainty import relative_advantage
 
 
 def test_noise_scores_no_better_than_the_baseline():
@@ -49,7 +49,7 @@ def test_held_out_labels_have_no_part_in_their_predictions(rows):
     frame.loc[scored, "y"] = np.random.default_rng(0).normal(5, 5, len(scored))
     second = fit(frame)
     before, after = (
-        f.evaluation.held_out.predictions.scores[: len(scored)] for f in (first, second)
+        f.evaluation.held_out.predictions.predicted[: len(scored)] for f in (first, second)
     )
     np.testing.assert_array_equal(before, after)
 

@@ -7,12 +7,12 @@ import pandas as pd
 import pytest
 from support import InlineWorkers, fit, process_table
 
-from lotcast.batch import predict_to_file
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.learners import get_learner, get_spec, lightgbm
 from lotcast.learners.base import Control
+from lotcast.metrics.losses import row_losses
+from lotcast.operations.batch import predict_to_file
 from lotcast.recipes.recipe import load_recipe
-from lotcast.scoring.losses import row_losses
 from lotcast.tables import ReadOptions, text_key
 from lotcast.tables.many_keys import text_keys
 from lotcast.tables.row_keys import hash_rows
@@ -20,8 +20,8 @@ from lotcast.training.budget import Budget
 from lotcast.training.fitting import large_fits
 from lotcast.training.fitting.jobs import EVERY_ROW, Job
 from lotcast.training.fitting.workers import LocalWorkers
-from lotcast.training.intake import folds, memory, steps
-from lotcast.training.intake.steps import Intake
+from lotcast.training.ingestion import folds, memory, steps
+from lotcast.training.ingestion.steps import Intake
 from lotcast.training.tuning import planning
 from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.halving import Halving
@@ -152,7 +152,7 @@ def test_the_recipe_ships_the_hand_set_model_and_numbers_its_predictions(tmp_pat
     trained = fit(frame, **recipe | {"max_trials": 3})
     ((member,),) = trained.model.ensemble.members
     assert member.config.params.items() >= recipe["final"].items()
-    assert member.config.views == ["minmax"]
+    assert member.config.transformers == ["minmax"]
     assert 100 < len(member.predictor.forest.tree_outputs) <= 1_000
     assert trained.model.card.score.others["r2"] > 0.9
     assert any("finished 3 of 108 configurations" in note for note in trained.model.card.notes)

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from support import process_table
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.recipes.recipe import load_recipe
-from lotcast.training.intake.steps import Intake
+from lotcast.training.ingestion.steps import Intake
 
 ROWS = 300
 RANDOM = np.random.default_rng(0)

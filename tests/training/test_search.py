@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 from support import QUICK, InlineWorkers, fit, process_table
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.learners import linear
-from lotcast.models.ensemble import Blend, Pool
+from lotcast.metrics.losses import from_margins, outcomes
+from lotcast.models.ensemble import Blend, LinearStacker
 from lotcast.recipes.recipe import load_recipe
-from lotcast.scoring.losses import from_margins, outcomes
 from lotcast.training.budget import Budget
-from lotcast.training.combining.blending import Blender
-from lotcast.training.combining.stacking import fit_pool
-from lotcast.training.intake.steps import Intake
+from lotcast.training.ensembling.blending import Blender
+from lotcast.training.ensembling.stacking import fit_linear_stacker
+from lotcast.training.ingestion.steps import Intake
 from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.trials import Journal
 from lotcast.training.tuning.tuner import Tuner
@@ -90,7 +90,7 @@ def test_a_very_wide_table_is_learnt_from_a_shortlist():
     frame = process_table(400)
     noise = pd.DataFrame(np.random.default_rng(1).normal(size=(400, 1_200))).add_prefix("n")
     model = fit(pd.concat([noise, frame], axis=1), holdout=0.3).model
-    kept = model.ensemble.members[0][0].steps[0].view.kept
+    kept = model.ensemble.members[0][0].steps[0].transformer.kept
     assert {"x1", "x2", "tool"} < {model.preprocessor.sources[index] for index in kept}
     assert model.card.score.others["r2"] > 0.6
 
@@ -106,13 +106,15 @@ def test_calibration_undoes_overconfidence():
     margins = random.normal(size=20_000)
     truth = (random.random(20_000) < from_margins(margins, 2)[:, 1]).astype(int)
     overconfident = from_margins(2 * margins + 1, 2)
-    pool = fit_pool(overconfident[None], truth, np.ones(1))
+    pool = fit_linear_stacker(overconfident[None], truth, np.ones(1))
     assert pool.weights[0] == pytest.approx(0.5, abs=0.03)
     fixed = outcomes(truth, pool.combine(overconfident[None]))
     np.testing.assert_allclose(fixed, outcomes(truth, from_margins(margins, 2)), atol=0.02)
 
 
-@pytest.mark.parametrize(("ensemble", "kind"), [("blend", Blend), ("stack", Pool), ("best", Blend)])
+@pytest.mark.parametrize(
+    ("ensemble", "kind"), [("blend", Blend), ("stack", LinearStacker), ("best", Blend)]
+)
 def test_the_recipe_can_choose_the_ensemble(ensemble, kind):
     model = fit(process_table(), ensemble=ensemble, holdout=0.2).model
     assert (model.card.method, type(model.ensemble.combiner)) == (ensemble, kind)

@@ -8,7 +8,7 @@ import xgboost
 from sklearn import ensemble, tree
 from tree_tables import CATEGORIES, assert_scores, fit_lightgbm, probes, table
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.trees import from_catboost, from_lightgbm, from_sklearn, from_xgboost
 
 FEATURES, TARGET = table()

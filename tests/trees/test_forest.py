@@ -15,7 +15,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from tree_tables import CATEGORIES, assert_scores, fit_lightgbm, probes, table
 
 from lotcast import storage
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.trees import Forest, from_catboost, from_lightgbm, from_sklearn, from_xgboost
 
 FEATURES, TARGET = table()
@@ -89,18 +89,18 @@ def test_storage_round_trip(members, forest, tmp_path):
 
 def test_pickle_leaves_out_the_layout(forest):
     unused = dataclasses.replace(forest)
-    scores = forest.predict(FEATURES)
+    predicted = forest.predict(FEATURES)
     assert len(pickle.dumps(forest)) == len(pickle.dumps(unused))
-    np.testing.assert_array_equal(pickle.loads(pickle.dumps(forest)).predict(FEATURES), scores)
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(forest)).predict(FEATURES), predicted)
 
 
 def test_any_memory_order(forest):
-    scores = forest.predict(FEATURES)
+    predicted = forest.predict(FEATURES)
     frozen = FEATURES.copy()
     frozen.flags.writeable = False
     for features in (frozen, np.asfortranarray(FEATURES), np.repeat(FEATURES, 2, axis=1)[:, ::2]):
-        np.testing.assert_array_equal(forest.predict(features), scores)
-    np.testing.assert_array_equal(forest.predict(FEATURES[::-3]), scores[::-3])
+        np.testing.assert_array_equal(forest.predict(features), predicted)
+    np.testing.assert_array_equal(forest.predict(FEATURES[::-3]), predicted[::-3])
     assert forest.predict(FEATURES[:0]).shape == (0, 3)
 
 

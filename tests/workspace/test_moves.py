@@ -1,6 +1,6 @@
 import pytest
 
-from lotcast.workspace.moves import follow_move
+from lotcast.operations.workspace.moves import follow_move
 
 
 @pytest.mark.parametrize("came_along", [True, False])

@@ -17,15 +17,15 @@ from servers import TINY, invoke, start_lotcast, write_recipe
 from support import lotcast_json, process_table
 
 import lotcast
-from lotcast.batch import predict_to_file
-from lotcast.launch import Launch
+from lotcast.operations.batch import predict_to_file
+from lotcast.operations.launch import Launch
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.run import open_run
+from lotcast.operations.tracking.store import client, experiment_id, find_runs
+from lotcast.operations.workspace.claims import resumable_folder
+from lotcast.operations.workspace.home import Workspace
 from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions
-from lotcast.tracking import registry
-from lotcast.tracking.run import open_run
-from lotcast.tracking.store import client, experiment_id, find_runs
-from lotcast.workspace.claims import resumable_folder
-from lotcast.workspace.home import Workspace
 
 #: The command line, which sends itself a signal as soon as it has called a function.
 SIGNAL_AFTER = """
@@ -78,7 +78,7 @@ def test_kills_spare_the_champion_and_the_same_command_resumes(recipe, name, sha
     rows = process_table(seed=5)
     champion = lotcast.train(rows, "y", name=name, quiet=True, **TINY).model.predict(rows)
     saved = {}
-    for place in (SECOND_TRIAL, ("lotcast.tracking.registry", "register", 1)):
+    for place in (SECOND_TRIAL, ("lotcast.operations.tracking.registry", "register", 1)):
         assert train_until(recipe, signal.SIGKILL, place).returncode == -signal.SIGKILL
         assert lotcast.load(name).predict(rows).equals(champion)
         assert statuses(name, "tags.kind = 'training'")["RUNNING"] == 1
@@ -155,7 +155,7 @@ def files_limited_to(size):
 
 
 def test_a_full_disk_leaves_no_half_model_or_output(name, shared_home, tmp_path, monkeypatch):
-    from lotcast.tracking import packaging
+    from lotcast.operations.tracking import packaging
 
     rows = process_table()
     model = lotcast.train(rows, "y", name=name, quiet=True, **TINY).model

@@ -13,8 +13,8 @@ from typing import Annotated
 
 import typer
 
-from lotcast.errors import UserError
-from lotcast.processes import collect_rarely
+from lotcast.core.errors import UserError
+from lotcast.core.processes import collect_rarely
 
 #: `--budget` counts from here.
 STARTED = time.monotonic()
@@ -50,7 +50,7 @@ def _options(
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    from lotcast.workspace.home import Workspace
+    from lotcast.operations.workspace.home import Workspace
 
     if not os.environ.get("PREFECT_API_URL"):
         os.environ["PREFECT_HOME"] = str(Workspace.current().prefect_home)

@@ -81,7 +81,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def read_options(reading: dict[str, Any]) -> "ReadOptions":
-    from lotcast.recipes.settings import check
+    from lotcast.core.settings import check
     from lotcast.tables import ReadOptions
 
     return check(ReadOptions, reading, "the flags")

@@ -9,9 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, cast
 
-from lotcast.errors import UserError, suggestion
+from lotcast.core.errors import UserError, suggestion
+from lotcast.core.settings import CONF, check, read_yaml
 from lotcast.learners.spec import LearnerSpec
-from lotcast.recipes.settings import CONF, check, read_yaml
 
 if TYPE_CHECKING:
     from lotcast.learners.base import Learner

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control, Trees
 from lotcast.learners.lightgbm import add_rounds, start_booster
 from lotcast.trees import Forest
@@ -33,7 +33,7 @@ def _summed(forests: list[Forest]) -> Forest:
 
 
 @dataclass
-class _Part:
+class _BoostedPart:
     rows: Array
     #: Its bins, and the sum of the first `known` forests for its rows.
     memo: dict[Any, Any] = field(default_factory=dict)
@@ -61,7 +61,9 @@ def fit_in_parts(train: Dataset, params: dict[str, Any], control: Control, rows:
     count, started = math.ceil(len(train) / rows), time.monotonic()
     # At random, since a table may be sorted or repeat with a period.
     part_of = np.random.default_rng(control.seed).integers(count, size=len(train), dtype=np.uint16)
-    parts = [_Part(np.flatnonzero(part_of == number).astype(np.uint32)) for number in range(count)]
+    parts = [
+        _BoostedPart(np.flatnonzero(part_of == number).astype(np.uint32)) for number in range(count)
+    ]
     visits = min(_PASSES * count, control.rounds)
     forests: list[Forest] = []
     for visit, rounds in enumerate(np.array_split(range(control.rounds), visits)):

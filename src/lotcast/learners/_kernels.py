@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array
-from lotcast.distances import FARTHEST, distances, likeness
+from lotcast.core.arrays import Array
+from lotcast.core.distances import FARTHEST, distances, likeness
 from lotcast.storage import stored
 
 MOST_DIMENSIONS = 40
@@ -20,8 +20,8 @@ def _decay(distance: Array, smooth: bool) -> tuple[Array, Array]:
     falling = np.exp(-np.minimum(distance, FARTHEST))
     if not smooth:
         return falling, falling / np.maximum(distance, np.float32(1e-3))
-    slope = (1 + distance) * falling
-    return slope + distance * distance * falling / 3, slope / 3
+    gradient = (1 + distance) * falling
+    return gradient + distance * distance * falling / 3, gradient / 3
 
 
 @stored("kernel")
@@ -98,31 +98,33 @@ def learn_kernels(
         # The slope of the negative log likelihood in each entry of the Gram matrix.
         pull = (inverse - fitted @ fitted.T / wanted.shape[1]) / (2 * len(batch))
 
-        slopes = [np.zeros_like(part) for part in params]
-        slopes[2][-1] = variances[-1] * np.trace(pull)
-        for part, (decay, slope) in enumerate(decays):
-            slopes[2][part] = variances[part] * np.vdot(pull, decay)
-            links = pull * slope
+        gradients = [np.zeros_like(part) for part in params]
+        gradients[2][-1] = variances[-1] * np.trace(pull)
+        for part, (decay, gradient) in enumerate(decays):
+            gradients[2][part] = variances[part] * np.vdot(pull, decay)
+            links = pull * gradient
             np.fill_diagonal(links, 0)
             moved = links @ points[part] - links.sum(axis=1)[:, None] * points[part]
             moved *= 2 * variances[part]
             scaled = rows * np.exp(log_scales[part])
             if rotate:
-                slopes[1][part] = scaled.T @ moved
+                gradients[1][part] = scaled.T @ moved
                 moved = moved @ rotations[part].T
-            slopes[0][part] = (scaled * moved).sum(axis=0)
+            gradients[0][part] = (scaled * moved).sum(axis=0)
 
         # Few rows cannot place many length scales, so a prior holds them together.
-        slopes[0] += prior / len(features) * (log_scales - log_scales.mean(axis=1, keepdims=True))
+        gradients[0] += (
+            prior / len(features) * (log_scales - log_scales.mean(axis=1, keepdims=True))
+        )
         if rotate:
-            slopes[1] += 4 * prior / len(features) * (rotations - np.eye(width))
+            gradients[1] += 4 * prior / len(features) * (rotations - np.eye(width))
 
         rate = 0.2 * min(1, 2 * (1 - step / (steps + 1)))
-        for value, slope, (mean, square), pace in zip(
-            params, slopes, moments, (1, 0.2, 1), strict=True
+        for value, gradient, (mean, square), pace in zip(
+            params, gradients, moments, (1, 0.2, 1), strict=True
         ):
-            mean += 0.3 * (slope - mean)
-            square += 0.1 * (slope**2 - square)
+            mean += 0.3 * (gradient - mean)
+            square += 0.1 * (gradient**2 - square)
             value -= (
                 pace * rate * mean / (1 - 0.7**step) / (np.sqrt(square / (1 - 0.9**step)) + 2e-4)
             )

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control, Deferred, Trees
-from lotcast.scoring.losses import from_margins
+from lotcast.metrics.losses import from_margins
 
 
 def _misses(predicted: Array, train: Dataset) -> Array:
@@ -37,7 +37,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
         # Summed votes are log odds, while amounts are averaged.
         return 1.0 if train.classes else float(sum(says))
 
-    def predict_valid() -> Scores:
+    def predict_valid() -> Predictions:
         return from_margins(total / divisor(), train.classes)
 
     with sklearn.config_context(skip_parameter_validation=True):

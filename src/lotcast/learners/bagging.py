@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control, Deferred, Trees
 
 
@@ -23,19 +23,19 @@ def grow_trees(
     settings["min_samples_leaf"] = max(settings["min_samples_leaf"], len(train) // 8_000)
     random = np.random.default_rng(control.seed)
     # The input check is the slow part of a small fit, but only it finds missing values.
-    has_gaps = bool(np.isnan(train.features).any())
+    has_missing = bool(np.isnan(train.features).any())
     evenly = np.full(len(train), 1 / len(train))
     trees: list[Any] = []
     total: Any = 0.0
 
-    def predict_valid() -> Scores:
+    def predict_valid() -> Predictions:
         return np.asarray(total / len(trees))
 
     with sklearn.config_context(skip_parameter_validation=True):
         for _ in control.each_round(predict_valid, most, patience=most):
             tree = kind(random_state=int(random.integers(2**31)), **settings)
             weights = random.multinomial(len(train), evenly) if bootstrap else None
-            trees.append(tree.fit(train.features, train.target, weights, check_input=has_gaps))
+            trees.append(tree.fit(train.features, train.target, weights, check_input=has_missing))
             if control.valid is not None:
                 total = total + tree.tree_.predict(control.valid.features).reshape(
                     len(control.valid), -1

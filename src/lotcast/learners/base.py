@@ -9,9 +9,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lotcast.arrays import Matrix, Scores
-from lotcast.dataset import Dataset
-from lotcast.scoring.losses import from_margins, row_losses
+from lotcast.core.arrays import Matrix, Predictions
+from lotcast.core.dataset import Dataset
+from lotcast.metrics.losses import from_margins, row_losses
 from lotcast.storage import stored
 from lotcast.trees import Forest
 
@@ -23,7 +23,7 @@ _MOST_STAGED_VALUES = 5_000_000
 class Predictor(Protocol):
     """A fitted learner: a `stored` dataclass, whose rows do not affect each other."""
 
-    def predict(self, features: Matrix) -> Scores: ...
+    def predict(self, features: Matrix) -> Predictions: ...
 
 
 #: A predictor that costs time to build, which a tuning trial has no use for.
@@ -59,23 +59,23 @@ class Control:
     #: Rows to stop early on.
     valid: Dataset | None = None
     #: Predictions for `valid`, and their loss, by round count.
-    stages: dict[int, Scores] = field(default_factory=dict)
+    stages: dict[int, Predictions] = field(default_factory=dict)
     curve: dict[int, float] = field(default_factory=dict)
 
     @property
     def out_of_time(self) -> bool:
         return time.monotonic() > self.deadline
 
-    def record(self, rounds: int, scores: Scores) -> None:
+    def record(self, rounds: int, predicted: Predictions) -> None:
         assert self.valid is not None
-        self.stages[rounds] = scores.astype(np.float32)
-        self.curve[rounds] = float(row_losses(self.valid.target, scores).mean())
-        if len(self.stages) > 2 and len(self.stages) * scores.size > _MOST_STAGED_VALUES:
+        self.stages[rounds] = predicted.astype(np.float32)
+        self.curve[rounds] = float(row_losses(self.valid.target, predicted).mean())
+        if len(self.stages) > 2 and len(self.stages) * predicted.size > _MOST_STAGED_VALUES:
             del self.stages[max(list(self.stages)[:-1], key=self.curve.__getitem__)]
 
     def each_round(
         self,
-        predict_valid: Callable[[], Scores],
+        predict_valid: Callable[[], Predictions],
         most: int = MAX_ROUNDS,
         patience: int = 25,
         stride: int = 8,
@@ -103,14 +103,14 @@ class Trees:
     #: How many classes the forest gives log odds for. With 0 its sums are the scores.
     classes: int = 0
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         return from_margins(self.forest.predict(features), self.classes)
 
 
-@stored("constant")
+@stored("constant", predicted="scores")
 @dataclass(frozen=True)
 class Constant:
-    scores: Scores
+    predicted: Predictions
 
     @classmethod
     def of(cls, train: Dataset) -> "Constant":
@@ -120,5 +120,5 @@ class Constant:
         counts = np.bincount(train.target, minlength=train.classes) + 0.5
         return cls(counts / counts.sum())
 
-    def predict(self, features: Matrix) -> Scores:
-        return np.tile(self.scores, (len(features), 1))
+    def predict(self, features: Matrix) -> Predictions:
+        return np.tile(self.predicted, (len(features), 1))

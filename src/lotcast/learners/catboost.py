@@ -4,9 +4,9 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees, checkpoints
-from lotcast.scoring.losses import from_margins
+from lotcast.metrics.losses import from_margins
 
 
 @dataclass

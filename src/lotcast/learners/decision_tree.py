@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Constant, Control, Trees
 
 
@@ -15,5 +15,5 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Trees:
     model = kind(random_state=control.seed % 2**32, **params).fit(train.features, train.target)
     # Each leaf gets one more row of the overall mean, so that no class is ever ruled out.
     values, counts = model.tree_.value, model.tree_.n_node_samples[:, None, None]
-    values[:] = (values * counts + Constant.of(train).scores) / (counts + 1)
+    values[:] = (values * counts + Constant.of(train).predicted) / (counts + 1)
     return Trees(convert([model]))

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
-from lotcast.dataset import Dataset
-from lotcast.distances import distances
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.dataset import Dataset
+from lotcast.core.distances import distances
 from lotcast.learners import lightgbm
 from lotcast.learners.base import Constant, Control, Predictor
 from lotcast.storage import stored
@@ -32,21 +32,21 @@ class Distribution:
     errors: Array
     draws: int
     #: The overall mean counts as half a draw, so that no class is ever ruled out.
-    prior: Scores
+    prior: Predictions
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         starts = range(0, len(features), _BLOCK_ROWS)
         return np.concatenate([self._average(features[at : at + _BLOCK_ROWS]) for at in starts])
 
-    def _average(self, features: Matrix) -> Scores:
+    def _average(self, features: Matrix) -> Predictions:
         expected = features[:, -len(self.anchors) :]
         distance = distances(expected, self.anchors)
         nearest = np.argpartition(distance, self.draws - 1, axis=1)[:, : self.draws]
         inputs = np.empty((*nearest.shape, self.settings + len(self.anchors)), np.float32)
         inputs[:, :, : self.settings] = features[:, None, : self.settings]
         inputs[:, :, self.settings :] = expected[:, None] + self.errors[nearest]
-        scores = self.outcome.predict(inputs.reshape(nearest.size, -1))
-        totals = scores.reshape(*nearest.shape, -1).sum(axis=1)
+        predicted = self.outcome.predict(inputs.reshape(nearest.size, -1))
+        totals = predicted.reshape(*nearest.shape, -1).sum(axis=1)
         return np.asarray((totals + self.prior / 2) / (self.draws + 0.5))
 
 
@@ -65,7 +65,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Predictor:
     pool = train.sample(_MOST_ANCHORS)
     expected = pool.features[:, -count:]
     assert pool.late is not None
-    anchors, prior = np.ascontiguousarray(expected.T), Constant.of(train).scores
+    anchors, prior = np.ascontiguousarray(expected.T), Constant.of(train).predicted
     return Distribution(
         outcome, settings, anchors, pool.late - expected, min(draws, len(pool)), prior
     )

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 from lotcast.learners.bagging import grow_trees
 from lotcast.learners.base import Control, Deferred
 

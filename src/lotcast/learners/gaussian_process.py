@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners import linear
 from lotcast.learners._kernels import MOST_DIMENSIONS, Kernel, learn_kernels
 from lotcast.learners.base import Control
@@ -78,7 +78,7 @@ class GaussianProcess:
     spread: float
     link: Linear | None
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         values = self.root.predict(self.kernels, [k.embed(features) for k in self.kernels])
         if self.link is None:
             return np.asarray(values * self.spread + self.centre)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 from lotcast.learners import lightgbm
 from lotcast.learners.base import Control, Deferred, Trees
 

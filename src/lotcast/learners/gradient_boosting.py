@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control, Deferred, Trees
-from lotcast.scoring.losses import from_margins
+from lotcast.metrics.losses import from_margins
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
-from lotcast.dataset import Dataset
-from lotcast.distances import distances
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.dataset import Dataset
+from lotcast.core.distances import distances
 from lotcast.learners.base import Constant, Control
 from lotcast.storage import stored
 
@@ -21,7 +21,7 @@ _PRIOR_VOTES = 0.5
 
 @stored("nearest neighbours")
 @dataclass(frozen=True)
-class Neighbours:
+class NearestNeighbours:
     #: Features by rows.
     anchors: Array
     #: Per anchor, its value or its class indicators.
@@ -30,11 +30,11 @@ class Neighbours:
     count: int
     by_distance: bool
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         starts = range(0, len(features), _BLOCK_ROWS)
         return np.concatenate([self._vote(features[at : at + _BLOCK_ROWS]) for at in starts])
 
-    def _vote(self, features: Matrix) -> Scores:
+    def _vote(self, features: Matrix) -> Predictions:
         distance = distances(features, self.anchors)
         nearest = np.argpartition(distance, self.count - 1, axis=1)[:, : self.count]
         weights = np.ones(nearest.shape)
@@ -47,13 +47,13 @@ class Neighbours:
         return np.asarray((votes + prior_votes * self.prior) / (self.count + prior_votes))
 
 
-def fit(train: Dataset, params: dict[str, Any], control: Control) -> Neighbours:
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> NearestNeighbours:
     train = train.sample(min(_MOST_ROWS, _MOST_CELLS // train.width))
     outcomes = train.target_matrix
-    return Neighbours(
+    return NearestNeighbours(
         np.ascontiguousarray(train.features.T),
         np.hstack([1 - outcomes, outcomes]) if train.classes == 2 else outcomes,
-        Constant.of(train).scores,
+        Constant.of(train).predicted,
         min(params["neighbours"], len(train)),
         params["by_distance"],
     )

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
 
 if TYPE_CHECKING:
@@ -67,7 +67,7 @@ def start_booster(
     return booster
 
 
-def valid_scores(booster: "lightgbm.Booster", classes: int) -> Scores:
+def valid_predictions(booster: "lightgbm.Booster", classes: int) -> Predictions:
     # A metric callback is the way to the running predictions that LightGBM keeps.
     seen = []
 
@@ -106,6 +106,6 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
         return lambda: trees
     booster = start_booster(train, params, control)
 
-    rounds = control.each_round(lambda: valid_scores(booster, train.classes), most, patience)
+    rounds = control.each_round(lambda: valid_predictions(booster, train.classes), most, patience)
     add_rounds(booster, rounds, control.threads)
     return lambda: Trees(convert(booster), train.classes)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control
-from lotcast.scoring.losses import from_margins
+from lotcast.metrics.losses import from_margins
 from lotcast.storage import stored
 
 _PENALTIES = np.geomspace(1e-7, 100, 19)
@@ -23,7 +23,7 @@ class Linear:
     bias: Array
     classes: int
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         return from_margins(features.astype(np.float64) @ self.weights + self.bias, self.classes)
 
 

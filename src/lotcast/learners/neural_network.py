@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control
-from lotcast.scoring.losses import from_margins
+from lotcast.metrics.losses import from_margins
 from lotcast.storage import stored
 
 _MOST_RAMPS = 240
@@ -50,7 +50,7 @@ class Network:
     biases: list[Array]
     classes: int
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         values = self.ramps.extend(features).astype(np.float64)
         for weights, bias in zip(self.weights[:-1], self.biases, strict=False):
             values = np.maximum(values @ weights + bias, 0)
@@ -82,7 +82,7 @@ class _Trainer:
         # A feature and its ramps share one learnt scale, which lets the network ignore it.
         self._source = np.concatenate([np.arange(train.width), self._ramps.columns])
         sizes = [len(self._source), *[params["width"]] * params["depth"], train.outputs]
-        self._net, self._slope, self._average = (_Layers(sizes, train.width) for _ in range(3))
+        self._net, self._gradient, self._average = (_Layers(sizes, train.width) for _ in range(3))
         for weights in self._net.weights[:-1]:
             weights[:] = random.standard_normal(weights.shape) / np.sqrt(len(weights))
         self._net.scales[:] = 1
@@ -100,11 +100,11 @@ class _Trainer:
         batches = len(self._inputs) // self._size
         order = self._random.permutation(len(self._inputs))[: batches * self._size]
         for batch in order.reshape(batches, self._size):
-            self._find_slope(self._inputs[batch], self._wanted[batch])
+            self._find_gradient(self._inputs[batch], self._wanted[batch])
             self._step()
 
-    def _find_slope(self, rows: Matrix, wanted: Matrix) -> None:
-        net, slope, scales = self._net, self._slope, self._net.scales[self._source][:, None]
+    def _find_gradient(self, rows: Matrix, wanted: Matrix) -> None:
+        net, gradient, scales = self._net, self._gradient, self._net.scales[self._source][:, None]
         matrices = [net.weights[0] * scales, *net.weights[1:]]
         layers, gates = [rows], []
         for weights, bias in zip(matrices[:-1], net.biases, strict=False):
@@ -112,25 +112,25 @@ class _Trainer:
             offset = self._random.integers(3 * self._size)
             gates.append((values > 0) * self._masks[offset : offset + self._size])
             layers.append(values * gates[-1])
-        scores = from_margins(layers[-1] @ matrices[-1] + net.biases[-1], self._classes)
-        error = ((scores[:, -wanted.shape[1] :] - wanted) / self._size).astype(np.float32)
+        predicted = from_margins(layers[-1] @ matrices[-1] + net.biases[-1], self._classes)
+        error = ((predicted[:, -wanted.shape[1] :] - wanted) / self._size).astype(np.float32)
         # Tiny numbers would lead into the slow subnormal range, here and in the moments.
         error[np.abs(error) < 1e-10] = 0
         for layer in reversed(range(len(matrices))):
-            np.dot(layers[layer].T, error, out=slope.weights[layer])
-            error.sum(axis=0, out=slope.biases[layer])
+            np.dot(layers[layer].T, error, out=gradient.weights[layer])
+            error.sum(axis=0, out=gradient.biases[layer])
             if layer:
                 error = np.dot(error, matrices[layer].T) * gates[layer - 1]
-        through = np.einsum("ij,ij->i", slope.weights[0], net.weights[0])
-        slope.scales[:] = np.bincount(self._source, through)
-        slope.weights[0] *= scales
+        through = np.einsum("ij,ij->i", gradient.weights[0], net.weights[0])
+        gradient.scales[:] = np.bincount(self._source, through)
+        gradient.weights[0] *= scales
 
     def _step(self) -> None:
         self._steps += 1
-        net, slope, params = self._net, self._slope.flat, self._params
+        net, gradient, params = self._net, self._gradient.flat, self._params
         rate = params["learning_rate"] * min(self._steps / 20, 1)
-        self._mean += 0.1 * (slope - self._mean + 1e-20)
-        self._square += 0.02 * (slope * slope - self._square + 1e-16)
+        self._mean += 0.1 * (gradient - self._mean + 1e-20)
+        self._square += 0.02 * (gradient * gradient - self._square + 1e-16)
         net.flat -= rate * math.sqrt(1 - 0.98**self._steps) * self._mean / np.sqrt(self._square)
         net.decayed *= 1 - rate * params["weight_decay"]
         net.scales -= rate * params["sparsity"] * np.sign(net.scales)
@@ -146,7 +146,7 @@ class _Trainer:
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Network:
     trainer = _Trainer(train, params, control.seed)
 
-    def predict_valid() -> Scores:
+    def predict_valid() -> Predictions:
         assert control.valid is not None
         return trainer.network().predict(control.valid.features)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred
 from lotcast.learners.lightgbm import start_booster
 from lotcast.storage import stored
@@ -17,7 +17,7 @@ def _sigmoid(values: Array) -> Array:
     return np.asarray(0.5 + 0.5 * np.tanh(values / 2))
 
 
-def _probabilities(hidden: Array, cuts: Array) -> Scores:
+def _probabilities(hidden: Array, cuts: Array) -> Predictions:
     return np.diff(_sigmoid(cuts - hidden.reshape(-1, 1)), axis=1)
 
 
@@ -28,21 +28,21 @@ class Ordinal:
     #: Rising. Grade `g` lies between cuts `g` and `g + 1`, and the outer two are infinite.
     cuts: Array
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         return _probabilities(self.forest.predict(features), self.cuts)
 
 
 def _step_cuts(cuts: Array, grades: Array, below: Array, above: Array) -> None:
     """Half a Newton step. `below` and `above` are each row's chances up to its two cuts."""
-    gaps, counts = np.diff(cuts), np.bincount(grades)
-    push = 1 / np.expm1(gaps)
+    widths, counts = np.diff(cuts), np.bincount(grades)
+    push = 1 / np.expm1(widths)
     stiffness = counts * push * (1 + push)
-    slope = (np.bincount(grades, below) + counts * push)[1:]
-    slope -= (np.bincount(grades, 1 - above) + counts * push)[:-1]
+    gradient = (np.bincount(grades, below) + counts * push)[1:]
+    gradient -= (np.bincount(grades, 1 - above) + counts * push)[:-1]
     curvature = (np.bincount(grades, below * (1 - below)) + stiffness)[1:]
     curvature += (np.bincount(grades, above * (1 - above)) + stiffness)[:-1]
     # A third of the way to a neighbour at most, which keeps the cuts in order.
-    cuts[1:-1] += (-0.5 * slope / (curvature + 1)).clip(-gaps[:-1] / 3, gaps[1:] / 3)
+    cuts[1:-1] += (-0.5 * gradient / (curvature + 1)).clip(-widths[:-1] / 3, widths[1:] / 3)
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
@@ -56,12 +56,12 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     hidden: Any = 0.0
     scored = 0
 
-    def objective(scores: Array, _: object) -> tuple[Array, Array]:
-        below, above = (_sigmoid(cuts[train.target + side] - scores) for side in (0, 1))
+    def objective(predicted: Array, _: object) -> tuple[Array, Array]:
+        below, above = (_sigmoid(cuts[train.target + side] - predicted) for side in (0, 1))
         _step_cuts(cuts, train.target, below, above)
         return 1 - below - above, below * (1 - below) + above * (1 - above)
 
-    def predict_valid() -> Scores:
+    def predict_valid() -> Predictions:
         nonlocal hidden, scored
         assert control.valid is not None
         hidden = hidden + booster.predict(

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from lotcast.dataset import Dataset
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control, Deferred, Trees
-from lotcast.learners.lightgbm import add_rounds, start_booster, valid_scores
+from lotcast.learners.lightgbm import add_rounds, start_booster, valid_predictions
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
@@ -13,7 +13,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     settings = {"boosting": "rf", **params}
     trees = settings.pop("trees")
     booster = start_booster(train, settings, control)
-    rounds = control.each_round(lambda: valid_scores(booster, train.classes), trees, trees)
+    rounds = control.each_round(lambda: valid_predictions(booster, train.classes), trees, trees)
     add_rounds(booster, rounds, control.threads)
     # More trees never harm, so an early stage that looks better does so by chance.
     control.stages = dict(list(control.stages.items())[-1:])

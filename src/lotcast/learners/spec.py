@@ -1,11 +1,11 @@
 """A learner's defaults, search space and starting configurations, as written in conf/learners."""
 
 import math
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import Discriminator, Tag, model_validator
 
-from lotcast.recipes.settings import CommaList, Settings, Value
+from lotcast.core.settings import CommaList, Settings, Value
 
 Params = dict[str, Value]
 
@@ -53,19 +53,29 @@ class Shape(Settings):
     metric: str | None = None
 
 
-class Start(Settings):
+class _WithTransformers(Settings):
+    @model_validator(mode="before")
+    @classmethod
+    def _other_name(cls, given: Any) -> Any:
+        """`views` is another name for `transformers`."""
+        if isinstance(given, dict):
+            given = {"transformers" if key == "views" else key: v for key, v in given.items()}
+        return given
+
+
+class Start(_WithTransformers):
     """A configuration that is tried before any tuning."""
 
     #: Lower ranks run first, across all learners.
     rank: float = 0
     #: The expected time of a fit, as a multiple of a plain LightGBM's.
     cost: float = 1
-    views: CommaList = []
+    transformers: CommaList = []
     params: Params = {}
     when: Shape = Shape()
 
 
-class LearnerSpec(Settings):
+class LearnerSpec(_WithTransformers):
     #: Whether it runs when the recipe names no learners.
     automatic: bool = False
     #: Whether rounds add up, so that a higher `learning_rate` needs fewer of them.
@@ -77,7 +87,7 @@ class LearnerSpec(Settings):
     #: The tables it can learn from at all.
     when: Shape = Shape()
     #: Views it always needs, applied after those of a start.
-    views: CommaList = []
+    transformers: CommaList = []
     defaults: Params = {}
     space: dict[str, Dimension] = {}
     starts: list[Start] = [Start()]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Rows, Scores
-from lotcast.dataset import Dataset
-from lotcast.distances import distances
+from lotcast.core.arrays import Array, Matrix, Predictions, Rows
+from lotcast.core.dataset import Dataset
+from lotcast.core.distances import distances
 from lotcast.learners import linear
 from lotcast.learners.base import Control
 from lotcast.learners.linear import Linear
@@ -37,7 +37,7 @@ class SupportVectors:
     #: From margins to probabilities.
     link: Linear | None
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         blocks = np.array_split(features, len(features) // _BLOCK_ROWS + 1)
         sums = [_gram(block, self.anchors, self.gamma) @ self.weights for block in blocks]
         margins = np.concatenate(sums) + self.bias

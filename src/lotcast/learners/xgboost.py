@@ -2,10 +2,10 @@
 
 from typing import TYPE_CHECKING, Any
 
-from lotcast.arrays import Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
-from lotcast.scoring.losses import from_margins
+from lotcast.metrics.losses import from_margins
 
 if TYPE_CHECKING:
     import xgboost
@@ -45,7 +45,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     matrices = [_matrix(rows, settings["max_bin"], control.threads) for rows in parts]
     booster = xgboost.Booster(settings, matrices)
 
-    def predict_valid() -> Scores:
+    def predict_valid() -> Predictions:
         margins = booster.predict(matrices[1], output_margin=True, validate_features=False)
         return from_margins(margins, train.classes)
 

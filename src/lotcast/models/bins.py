@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Rows
+from lotcast.core.arrays import Array, Matrix, Rows
 from lotcast.storage import stored
 
 #: Stands for the prediction where a feature's position is expected.

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.metrics.losses import free_margins, from_margins, to_margins
 from lotcast.models.member import Member
-from lotcast.scoring.losses import free_margins, from_margins, to_margins
 from lotcast.storage import stored
 from lotcast.trees import Forest
 
@@ -27,13 +27,13 @@ def _libraries() -> Any:
 
 
 class Combiner(Protocol):
-    def combine(self, scores: Array) -> Scores:
+    def combine(self, predicted: Array) -> Predictions:
         """From members by rows by outputs, to rows by outputs."""
 
 
-def _weighted_sum(weights: Array, scores: Array) -> Array:
+def _weighted_sum(weights: Array, predicted: Array) -> Array:
     # Not a matrix product, whose rounding would depend on the number of rows.
-    return np.asarray(sum(weight * part for weight, part in zip(weights, scores, strict=True)))
+    return np.asarray(sum(weight * part for weight, part in zip(weights, predicted, strict=True)))
 
 
 @stored("blend")
@@ -41,20 +41,20 @@ def _weighted_sum(weights: Array, scores: Array) -> Array:
 class Blend:
     weights: Array
 
-    def combine(self, scores: Array) -> Scores:
-        return _weighted_sum(self.weights, scores)
+    def combine(self, predicted: Array) -> Predictions:
+        return _weighted_sum(self.weights, predicted)
 
 
 @stored("pool")
 @dataclass(frozen=True)
-class Pool:
+class LinearStacker:
     """A linear second level on values or log probabilities. On one input, it calibrates."""
 
     weights: Array
     bias: Array
 
-    def combine(self, scores: Array) -> Scores:
-        margins = _weighted_sum(self.weights, to_margins(scores)) + self.bias
+    def combine(self, predicted: Array) -> Predictions:
+        margins = _weighted_sum(self.weights, to_margins(predicted)) + self.bias
         return from_margins(margins, len(self.bias) if len(self.bias) > 1 else 0)
 
 
@@ -66,12 +66,12 @@ class Stack:
     learner: Member
 
     @staticmethod
-    def inputs(scores: Array) -> Matrix:
-        free = scores[:, :, 1:] if scores.shape[2] == 2 else scores
+    def inputs(predicted: Array) -> Matrix:
+        free = predicted[:, :, 1:] if predicted.shape[2] == 2 else predicted
         return np.hstack(list(free), dtype=np.float32)
 
-    def combine(self, scores: Array) -> Scores:
-        return self.learner.predict(self.inputs(scores))
+    def combine(self, predicted: Array) -> Predictions:
+        return self.learner.predict(self.inputs(predicted))
 
 
 @stored("correction")
@@ -82,12 +82,18 @@ class Correction:
     forest: Forest
 
     @staticmethod
-    def inputs(scores: Scores, member_scores: Array, features: Matrix) -> Matrix:
-        return np.hstack([features, Stack.inputs(np.concatenate([scores[None], member_scores]))])
+    def inputs(predicted: Predictions, member_predictions: Array, features: Matrix) -> Matrix:
+        return np.hstack(
+            [features, Stack.inputs(np.concatenate([predicted[None], member_predictions]))]
+        )
 
-    def apply(self, scores: Scores, member_scores: Array, features: Matrix) -> Scores:
-        steps = self.forest.predict(self.inputs(scores, member_scores, features))
-        return from_margins(free_margins(scores) + steps, scores.shape[1] * (scores.shape[1] > 1))
+    def apply(
+        self, predicted: Predictions, member_predictions: Array, features: Matrix
+    ) -> Predictions:
+        steps = self.forest.predict(self.inputs(predicted, member_predictions, features))
+        return from_margins(
+            free_margins(predicted) + steps, predicted.shape[1] * (predicted.shape[1] > 1)
+        )
 
 
 @stored("threshold")
@@ -99,15 +105,15 @@ class Threshold:
     probability: float
 
 
-def choose(scores: Scores, threshold: Threshold | None) -> Array:
+def choose(predicted: Predictions, threshold: Threshold | None) -> Array:
     """Per row, the value or the position of the class to predict."""
-    if scores.shape[1] == 1:
-        return scores[:, 0]
+    if predicted.shape[1] == 1:
+        return predicted[:, 0]
     if threshold is not None:
-        scores = scores.copy()
-        reached = scores[:, threshold.positive] >= threshold.probability
-        scores[:, threshold.positive] = np.where(reached, 2, -1)
-    return np.asarray(scores.argmax(axis=1))
+        predicted = predicted.copy()
+        reached = predicted[:, threshold.positive] >= threshold.probability
+        predicted[:, threshold.positive] = np.where(reached, 2, -1)
+    return np.asarray(predicted.argmax(axis=1))
 
 
 @stored("ensemble")
@@ -116,13 +122,13 @@ class Ensemble:
     #: Per input of the combiner, the fits of one configuration, which are averaged.
     members: list[list[Member]]
     combiner: Combiner
-    calibration: Pool | None = None
+    calibration: LinearStacker | None = None
     threshold: Threshold | None = None
     #: The least and the greatest value that an amount can take.
     limits: Array | None = None
     correction: Correction | None = None
 
-    def member_scores(self, features: Matrix) -> Array:
+    def member_predictions(self, features: Matrix) -> Array:
         shared: dict[str, Matrix] = {}
         return np.array(
             [
@@ -131,18 +137,18 @@ class Ensemble:
             ]
         )
 
-    def combine(self, member_scores: Array, features: Matrix) -> Scores:
-        scores = self.combiner.combine(member_scores)
+    def combine(self, member_predictions: Array, features: Matrix) -> Predictions:
+        predicted = self.combiner.combine(member_predictions)
         if self.calibration is not None:
-            scores = self.calibration.combine(scores[None])
+            predicted = self.calibration.combine(predicted[None])
         if self.correction is not None:
-            scores = self.correction.apply(scores, member_scores, features)
-        return scores if self.limits is None else scores.clip(*self.limits)
+            predicted = self.correction.apply(predicted, member_predictions, features)
+        return predicted if self.limits is None else predicted.clip(*self.limits)
 
-    def _predict_block(self, features: Matrix) -> Scores:
-        return self.combine(self.member_scores(features), features)
+    def _predict_block(self, features: Matrix) -> Predictions:
+        return self.combine(self.member_predictions(features), features)
 
-    def predict(self, features: Matrix) -> Scores:
+    def predict(self, features: Matrix) -> Predictions:
         """Probabilities or values, in blocks of bounded size, on all cores."""
         cores = os.cpu_count() or 1
         size = min(_BLOCK_VALUES // features.shape[1], 8_192, len(features) // cores + 1)

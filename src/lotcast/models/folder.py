@@ -9,12 +9,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 import lotcast.learners
-import lotcast.views
+import lotcast.transformers
 from lotcast import storage
-from lotcast.errors import UserError
-from lotcast.files import atomic
+from lotcast.core.errors import UserError
+from lotcast.core.files import atomic
 from lotcast.learners import built_in_learners, get_learner
-from lotcast.models.model import Identity, Model
+from lotcast.models.model import FittedModel, Identity
 
 FORMAT = 1
 MANIFEST = "lotcast.json"
@@ -23,7 +23,7 @@ IDENTITY = "identity.json"
 INSIDE_MLFLOW = Path("data", "model")
 
 
-def save_model(model: Model, folder: Path) -> None:
+def save_model(model: FittedModel, folder: Path) -> None:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} exists already. Save the model to a new folder.")
     learners = {fits[0].config.learner for fits in model.ensemble.members}
@@ -31,7 +31,7 @@ def save_model(model: Model, folder: Path) -> None:
     manifest = {"format": FORMAT, "plugins": sorted(learners - set(built_in_learners()))}
     with atomic(folder) as scratch:
         scratch.mkdir()
-        storage.write(model, scratch / "model")
+        storage.write(FittedModel.of(model), scratch / "model")
         (scratch / MANIFEST).write_text(json.dumps(manifest | {"crc32": _checksum(scratch)}))
         if model.identity is not None:
             (scratch / IDENTITY).write_text(json.dumps(asdict(model.identity)))
@@ -46,7 +46,7 @@ def find_model_folder(path: Path) -> Path | None:
     return next((p for p in (path, path / INSIDE_MLFLOW) if (p / MANIFEST).is_file()), None)
 
 
-def load_model(path: Path, identity: Identity | None = None) -> Model:
+def load_model(path: Path, identity: Identity | None = None) -> FittedModel:
     """The registry's `identity` beats the one that the folder holds."""
     folder = find_model_folder(path)
     if folder is None:
@@ -62,7 +62,7 @@ def load_model(path: Path, identity: Identity | None = None) -> Model:
             raise ValueError("its checksum differs")
         _register_stored_types(manifest["plugins"])
         model = storage.read(folder / "model")
-        if not isinstance(model, Model):
+        if not isinstance(model, FittedModel):
             raise TypeError("it holds no model")
         if identity is None and (folder / IDENTITY).exists():
             identity = Identity(**json.loads((folder / IDENTITY).read_bytes()))
@@ -77,7 +77,7 @@ def load_model(path: Path, identity: Identity | None = None) -> Model:
 
 
 def _register_stored_types(plugins: list[str]) -> None:
-    for package in (lotcast.learners, lotcast.views):
+    for package in (lotcast.learners, lotcast.transformers):
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
     for plugin in plugins:

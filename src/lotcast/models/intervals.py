@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix
-from lotcast.errors import UserError
+from lotcast.core.arrays import Array, Matrix
+from lotcast.core.errors import UserError
 from lotcast.models.bins import Bins
 from lotcast.storage import stored
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix
+from lotcast.core.arrays import Array, Matrix
 from lotcast.storage import stored
-from lotcast.views._first_stage import FirstStage, MeasurementScale
+from lotcast.transformers._first_stage import FirstStage, MeasurementScale
 
 
 @stored("late column")

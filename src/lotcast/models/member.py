@@ -5,25 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix, Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Predictor
 from lotcast.storage import stored
-from lotcast.views import View
+from lotcast.transformers import Transformer
 
 
-@stored("config")
+@stored("config", transformers="views")
 @dataclass(frozen=True)
 class Config:
     learner: str
-    views: list[str]
+    transformers: list[str]
     params: dict[str, Any]
 
 
-@stored("step")
+@stored("step", transformer="view")
 @dataclass(frozen=True)
 class Step:
-    view: View
+    transformer: Transformer
     #: Equal for steps that give equal features, so that members can share the work.
     key: str
 
@@ -54,13 +54,13 @@ class TargetScale:
         # A row of an absent class only ever guides early stopping, as its nearest class.
         return np.searchsorted(self.present, target).clip(max=len(self.present) - 1)
 
-    def undo(self, scores: Scores) -> Scores:
+    def undo(self, predicted: Predictions) -> Predictions:
         if not self.classes:
-            return scores.astype(np.float64) * self.spread + self.centre
+            return predicted.astype(np.float64) * self.spread + self.centre
         if len(self.present) == self.classes:
-            return scores
-        full = np.full((len(scores), self.classes), self.floor)
-        full[:, self.present] = scores * (1 - self.floor * (self.classes - len(self.present)))
+            return predicted
+        full = np.full((len(predicted), self.classes), self.floor)
+        full[:, self.present] = predicted * (1 - self.floor * (self.classes - len(self.present)))
         return full
 
 
@@ -72,11 +72,11 @@ class Member:
     predictor: Predictor
     scale: TargetScale
 
-    def predict(self, features: Matrix, shared: dict[str, Matrix] | None = None) -> Scores:
+    def predict(self, features: Matrix, shared: dict[str, Matrix] | None = None) -> Predictions:
         """`shared` holds the views that other members have computed for the same rows."""
         shared = {} if shared is None else shared
         for step in self.steps:
             if step.key not in shared:
-                shared[step.key] = step.view.transform(features)
+                shared[step.key] = step.transformer.transform(features)
             features = shared[step.key]
         return self.scale.undo(self.predictor.predict(features))

@@ -1,35 +1,31 @@
 """A trained model: reads rows as the training table was read, and predicts."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
-from lotcast.arrays import Matrix, Scores
-from lotcast.errors import UserError
-from lotcast.lots.settings import LotRates
-from lotcast.lots.shared_error import SharedError
+from lotcast.core.arrays import Matrix, Predictions
+from lotcast.core.errors import UserError
+from lotcast.models.acceptance import Costs, Spec
 from lotcast.models.card import Card
 from lotcast.models.ensemble import Ensemble, choose
+from lotcast.models.findings import Findings
 from lotcast.models.intervals import Noise
+from lotcast.models.lots.settings import LotRates
+from lotcast.models.lots.shared_error import SharedError
 from lotcast.models.measurements import Measurements
+from lotcast.models.monitoring.reference import Reference
 from lotcast.models.preprocessing import Preprocessor
 from lotcast.models.roles import Roles
 from lotcast.models.target import Target
-from lotcast.monitoring.reference import Reference
-from lotcast.reasons.explain import REFERENCES, Explainer
-from lotcast.reasons.findings import Findings
-from lotcast.recipes.acceptance import Costs, Spec
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, Source, Table, read_batches, read_table
 from lotcast.tables.column_lists import copied_name, named_column
-
-if TYPE_CHECKING:
-    from lotcast.recommending.advice import Recommendation
 
 #: A table or its location, one record, or a list of records.
 Input = Source | dict[str, Any] | list[dict[str, Any]]
@@ -46,7 +42,9 @@ class Identity:
 
 @stored("model")
 @dataclass
-class Model:
+class FittedModel:
+    """All that a training stores, and what predicting rows needs of it."""
+
     target: Target
     roles: Roles
     preprocessor: Preprocessor
@@ -61,6 +59,13 @@ class Model:
     #: If training had late measurements.
     measurements: Measurements | None = field(kw_only=True)
     identity: Identity | None = field(default=None, init=False)
+
+    @classmethod
+    def of(cls, model: "FittedModel") -> Self:
+        """The same model as an instance of this class."""
+        copy = cls(**{part.name: getattr(model, part.name) for part in fields(model) if part.init})
+        copy.identity = model.identity
+        return copy
 
     def __repr__(self) -> str:
         name = f"{self.identity.name}/{self.identity.version}" if self.identity else "unregistered"
@@ -92,41 +97,9 @@ class Model:
         if not self.target.classes:
             raise UserError(f"{self.target.name!r} is an amount and has no classes. Use predict.")
         frame = self.frame(rows)
-        return pd.DataFrame(self.scores(frame), index=frame.index, columns=self.target.classes)
-
-    def predict_lots(self, rows: Input, lot: str | None = None) -> pd.DataFrame:
-        """The columns that `lotcast predict --per-lot` writes. `lot` names the column of lots."""
-        from lotcast.lots.rates import LotTally
-
-        tally = LotTally(self, lot)
-        tally.add(self.frame(rows, lot or self.lot_rates.lot))
-        return tally.table()
-
-    def explain(
-        self,
-        rows: Input,
-        *,
-        per_lot: bool = False,
-        lot: str | None = None,
-        label: object = None,
-        references: int = REFERENCES,
-    ) -> pd.DataFrame:
-        """The columns that `lotcast explain` writes. `label` is the class to explain."""
-        explainer, frame = Explainer(self, label, references), self.frame(rows, lot)
-        return explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
-
-    def recommend(self, **request: Any) -> "Recommendation":
-        """Better settings. The keywords are those of `lotcast.recommending.request.Request`."""
-        from lotcast.recommending.advice import recommend
-        from lotcast.recommending.request import Request
-
-        return recommend(self, Request(**request))
-
-    def report(self, path: str | Path) -> None:
-        """Write the page of `lotcast report`, without the gate's decision."""
-        from lotcast.report import write_report
-
-        write_report(self, Path(path))
+        return pd.DataFrame(
+            self.predict_array(frame), index=frame.index, columns=self.target.classes
+        )
 
     def predict_measurements(self, rows: Input) -> pd.DataFrame:
         """Each late measurement's expected value and 90% range, with the index of `rows`."""
@@ -134,12 +107,6 @@ class Model:
             raise UserError("This model learnt from no late measurements. Train it with --late.")
         frame = self.frame(rows)
         return pd.DataFrame(self.measurements.predict(self.features(frame)), index=frame.index)
-
-    def save(self, folder: str | Path) -> None:
-        """Write a model folder, which `lotcast.load` and every command accept."""
-        from lotcast.models.folder import save_model
-
-        save_model(self, Path(folder))
 
     def _reading(self, also: tuple[str | None, ...]) -> dict[str, Any]:
         return {
@@ -179,29 +146,29 @@ class Model:
     def features(self, frame: pd.DataFrame) -> Matrix:
         return self.preprocessor.transform(frame, self.conventions)
 
-    def scores(self, frame: pd.DataFrame) -> Scores:
-        return self._scores(self.features(frame))
+    def predict_array(self, frame: pd.DataFrame) -> Predictions:
+        return self._predict_features(self.features(frame))
 
-    def _scores(self, features: Matrix) -> Scores:
+    def _predict_features(self, features: Matrix) -> Predictions:
         if not len(features):
             return np.empty((0, len(self.target.classes) or 1))
         return self.ensemble.predict(features)
 
     def predict_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
         features = self.features(frame)
-        scores = self._scores(features)
-        chosen = choose(scores, self.ensemble.threshold)
+        predicted = self._predict_features(features)
+        chosen = choose(predicted, self.ensemble.threshold)
         columns: dict[str, Any] = {}
         if self.noise is None:
             columns["prediction"] = self.target.labels(chosen)
-            columns.update(zip((f"p_{c}" for c in self.target.classes), scores.T, strict=True))
+            columns.update(zip((f"p_{c}" for c in self.target.classes), predicted.T, strict=True))
         else:
             columns["prediction"] = chosen
             columns.update(self.noise.columns(features, chosen))
         columns["model_version"] = np.full(
             len(frame), self.identity.version if self.identity else 0
         )
-        columns["unusual"] = self.findings.territory.unusual(features)
+        columns["unusual"] = self.findings.domain.unusual(features)
         if (ids := named_column(frame, self.roles.id)) is not None:
             columns = {copied_name(str(self.roles.id), columns): ids.array, **columns}
         return pd.DataFrame(columns, index=frame.index)

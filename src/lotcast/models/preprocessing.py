@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lotcast.arrays import Array, Matrix
-from lotcast.errors import UserError, listing, suggestion
+from lotcast.core.arrays import Array, Matrix
+from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.storage import stored
 from lotcast.tables import Kind, ReadOptions, text_key, to_dates, to_numbers
 from lotcast.tables.many_keys import text_keys

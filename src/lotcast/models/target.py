@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lotcast.arrays import Array
-from lotcast.errors import UserError, listing, suggestion
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, text_key, to_numbers
 from lotcast.tables.spelling import is_number
@@ -77,8 +77,8 @@ def infer_target(
     if task == "regression" and (grades or positive):
         raise UserError("`grades` and `positive` need classes. Drop them, or drop task regression.")
     if task is None:
-        is_amount = not (grades or positive) and _is_amount(values, conventions)
-        task = "regression" if is_amount else "classification"
+        is_regression = not (grades or positive) and _is_regression(values, conventions)
+        task = "regression" if is_regression else "classification"
     if task == "regression":
         return Target(name, [])
 
@@ -97,7 +97,7 @@ def infer_target(
     return target
 
 
-def _is_amount(values: pd.Series, conventions: ReadOptions) -> bool:
+def _is_regression(values: pd.Series, conventions: ReadOptions) -> bool:
     distinct = pd.Series(values.dropna().unique(), name=values.name)
     if len(distinct) <= 2 or pd.api.types.is_bool_dtype(values):
         return False

@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from lotcast.errors import UserError, suggestion
+from lotcast.core.errors import UserError, suggestion
+from lotcast.core.settings import CONF, CommaList, Label, Settings, check, read_yaml
 from lotcast.learners import find_plugins_beside, learner_name
 from lotcast.learners.spec import LearnerSpec, Params
-from lotcast.lots.settings import LotRates
-from lotcast.recipes.acceptance import Costs, Spec
-from lotcast.recipes.settings import CONF, CommaList, Label, Settings, check, read_yaml
+from lotcast.models.acceptance import Costs, Spec
+from lotcast.models.lots.settings import LotRates
 from lotcast.tables.options import ReadOptions
 
 MetricName = Literal["log_loss", "accuracy", "f1", "roc_auc", "rmse", "mae", "r2"]

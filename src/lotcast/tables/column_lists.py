@@ -5,7 +5,7 @@ from collections.abc import Container
 
 import pandas as pd
 
-from lotcast.errors import UserError, suggestion
+from lotcast.core.errors import UserError, suggestion
 from lotcast.tables import match_column
 
 

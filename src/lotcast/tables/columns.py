@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.arrays import TIME, Cells, as_floats, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates, may_be_dates

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.arrays import TEXT, Cells, as_text, is_text, spread, without
 from lotcast.tables.keys import text_key
 from lotcast.tables.options import ReadOptions
@@ -38,7 +38,7 @@ class Conventions:
         # The source's text columns, for dates that their own column leaves open.
         self.other_columns: Callable[[], Iterable[Cells]] = tuple
 
-    def survey(self, columns: Iterable[Cells], separator: str | None) -> None:
+    def find_drivers(self, columns: Iterable[Cells], separator: str | None) -> None:
         """Look for the decimal mark in a part of the source."""
         self.separator = separator
         if self.options.decimal is None:

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import pyarrow as pa
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.arrays import from_objects
 from lotcast.tables.keys import column_names
 from lotcast.tables.limits import check_width

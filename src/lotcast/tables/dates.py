@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_text, spread, without
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.tally import Tally

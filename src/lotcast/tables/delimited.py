@@ -10,7 +10,7 @@ from typing import IO, cast
 import pyarrow as pa
 import pyarrow.csv
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.arrays import TEXT
 from lotcast.tables.data_rows import only_data
 from lotcast.tables.dialect import (

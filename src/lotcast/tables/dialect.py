@@ -9,7 +9,7 @@ from typing import IO
 
 import charset_normalizer
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.layout import HEAD_ROWS, is_value, usual_width
 from lotcast.tables.limits import MAX_CELL_CHARACTERS
 from lotcast.tables.parts import PART_BYTES

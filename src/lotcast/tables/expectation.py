@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables import columns
 from lotcast.tables.arrays import Cells, as_text, is_text
 from lotcast.tables.columns import Values
@@ -55,7 +55,9 @@ class Expectation:
         target = None if self.target is None else find_target(self.target, names, self.source)
         self.typed &= part.typed
         cells = dict(zip(names, part.cells.columns, strict=True))
-        self.conventions.survey((cells[n] for n in names if n not in verbatim), part.separator)
+        self.conventions.find_drivers(
+            (cells[n] for n in names if n not in verbatim), part.separator
+        )
         values: dict[str, Values] = {}
         for name, column in cells.items():
             if name == target:

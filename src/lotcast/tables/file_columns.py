@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from lotcast.errors import UserError, suggestion
+from lotcast.core.errors import UserError, suggestion
 from lotcast.tables.keys import match_column
 
 #: A row's place in the input, from 1.

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lotcast.errors import UserError, listing, suggestion
+from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.tables import columns
 from lotcast.tables.arrays import TEXT, Cells, as_text, is_text, joined
 from lotcast.tables.columns import GrowingNumbers, Values
@@ -53,7 +53,7 @@ class Inference:
             raise UserError(f"{self.source} has no rows of data. Check the export.")
         if self.target is not None:
             self.target = find_target(self.target, self._columns, self.source)
-        doubts = len(self.not_numbers) + len(self.precise)
+        data_warnings = len(self.not_numbers) + len(self.precise)
         for name, column in self._columns.items():
             if isinstance(column, GrowingNumbers):
                 if name == self.target:
@@ -62,7 +62,7 @@ class Inference:
                     self.not_numbers.add(name)
                 elif column.lost_precision:
                     self.precise.add(name)
-        return self._table() if doubts == len(self.not_numbers) + len(self.precise) else None
+        return self._table() if data_warnings == len(self.not_numbers) + len(self.precise) else None
 
     def _add(self, part: Part) -> None:
         cells = dict(zip(part.cells.column_names, part.cells.columns, strict=True))
@@ -74,7 +74,7 @@ class Inference:
             self._roles = dict.fromkeys(match_columns([self.target or ""], names), "target")
             self._roles |= dict.fromkeys(match_columns(self.verbatim, names), "verbatim")
         surveyed = (column for name, column in cells.items() if self._roles.get(name) != "verbatim")
-        self.conventions.survey(surveyed, part.separator)
+        self.conventions.find_drivers(surveyed, part.separator)
         for name in cells:
             if name not in self._columns:
                 self._columns[name] = [pa.nulls(self._rows, TEXT)] if self._rows else []

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pandas as pd
 import pyarrow.compute as pc
 
-from lotcast.errors import UserError, listing, suggestion
+from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.tables.arrays import Cells, as_text, from_series
 from lotcast.tables.keys import is_positional, match_column
 from lotcast.tables.parts import Part, Table

@@ -8,7 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from lotcast.errors import UserError, counted, listing
+from lotcast.core.errors import UserError, counted, listing
 from lotcast.tables.dates import is_date
 from lotcast.tables.keys import column_names, is_positional, text_key
 from lotcast.tables.limits import check_width

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import psutil
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 
 MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 131_072  # also the csv module's own limit

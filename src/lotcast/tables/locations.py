@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from lotcast.errors import UserError, suggestion
+from lotcast.core.errors import UserError, suggestion
 from lotcast.tables.databases import describe_url, is_url
 from lotcast.tables.parts import Source
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lotcast.arrays import Array
+from lotcast.core.arrays import Array
 from lotcast.tables.keys import text_key
 
 _FEW = 1_000

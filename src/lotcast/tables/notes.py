@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 
-from lotcast.errors import counted, listing
+from lotcast.core.errors import counted, listing
 from lotcast.tables.arrays import Cells, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates
@@ -37,11 +37,11 @@ def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: i
 def text_note(name: str, cells: Cells) -> str | None:
     """A warning for a column of text that was perhaps meant as numbers."""
     sample = as_text(spread(cells, 20)).drop_null().to_pylist()
-    doubts: dict[Callable[[str], object], str] = {
+    data_warnings: dict[Callable[[str], object], str] = {
         _DAMAGED.fullmatch: "is a code, or a number that a spreadsheet has damaged",
         unit_of: "has a unit that other cells lack. To use the numbers, convert them to one",
     }
-    for shows, doubt in doubts.items():
+    for shows, doubt in data_warnings.items():
         if 2 * len(found := list(filter(shows, sample))) > len(sample):
             return f"Column {name!r} is read as text: {found[0]!r} {doubt}."
     return None

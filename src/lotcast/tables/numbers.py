@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_text, without
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.spelling import TRUTH, is_number, read_number

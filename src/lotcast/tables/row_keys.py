@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 import pandas as pd
 
-from lotcast.arrays import Array
+from lotcast.core.arrays import Array
 from lotcast.tables.many_keys import text_keys
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import pandas as pd
 import pyarrow as pa
 
-from lotcast.errors import UserError, listing
+from lotcast.core.errors import UserError, listing
 from lotcast.tables.arrays import TEXT, from_series, plain
 from lotcast.tables.databases import is_url, read_query
 from lotcast.tables.delimited import read_text

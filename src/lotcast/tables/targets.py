@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lotcast.errors import UserError, listing
+from lotcast.core.errors import UserError, listing
 from lotcast.tables.arrays import Cells, as_floats, as_text, is_text, without
 from lotcast.tables.columns import Values, may_be_numbers, text_values, typed_values
 from lotcast.tables.conventions import Conventions
@@ -25,8 +25,8 @@ def read_target(
 ) -> Values:
     """Labels as written, or numbers if there are too many to be classes."""
     # As text, a workbook's 1.234 could later be taken for thousands.
-    is_amount = not classes and cells.type == pa.float64() and (as_floats(cells) % 1 > 0).any()
-    if is_amount or (typed and not is_text(cells)):
+    is_regression = not classes and cells.type == pa.float64() and (as_floats(cells) % 1 > 0).any()
+    if is_regression or (typed and not is_text(cells)):
         return typed_values(cells, conventions)
     words, numbers = conventions.words(cells), Numbers(name)
     if may_be_numbers(words):

@@ -4,7 +4,7 @@ import re
 
 import pyarrow.compute as pc
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.tables.arrays import Cells, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.spelling import is_number

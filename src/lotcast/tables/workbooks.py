@@ -8,7 +8,7 @@ from pathlib import Path
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from lotcast.errors import UserError, listing
+from lotcast.core.errors import UserError, listing
 from lotcast.tables.arrays import from_objects
 from lotcast.tables.data_rows import only_data
 from lotcast.tables.keys import match_column

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from lotcast.errors import UserError
-from lotcast.files import atomic_output
+from lotcast.core.errors import UserError
+from lotcast.core.files import atomic_output
 from lotcast.tables.arrays import TEXT, TIME, Cells, as_text, from_series, is_text
 from lotcast.tables.databases import is_url, sqlite_file
 from lotcast.tables.locations import find_files, is_pattern

@@ -7,14 +7,14 @@ import numpy as np
 
 from lotcast.models.card import Card
 from lotcast.models.ensemble import Ensemble
-from lotcast.models.model import Model
-from lotcast.monitoring.fitting import fit_reference
-from lotcast.reasons.findings import Findings
-from lotcast.training.combining.selection import Choice
+from lotcast.models.findings import Findings
+from lotcast.models.model import FittedModel
 from lotcast.training.dropped import dropped_notes
-from lotcast.training.error_model.in_lots import fit_errors
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.evaluation import Evaluation
+from lotcast.training.intervals.in_lots import fit_errors
 from lotcast.training.late import fit_measurements
+from lotcast.training.monitoring_reference import fit_reference
 from lotcast.training.tuning.search import Search
 
 
@@ -36,7 +36,7 @@ def leaderboard(choice: Choice) -> list[dict[str, Any]]:
         {
             "trial": trial.label,
             "learner": trial.config.learner,
-            "views": ",".join(trial.config.views),
+            "views": ",".join(trial.config.transformers),
             "metric": loss_name(search),
             "loss": shown_loss(search, trial.loss or 0),
             "weight": round(weights.get(trial.number, 0.0), 4),
@@ -54,7 +54,7 @@ def assemble(
     evaluation: Evaluation,
     findings: Findings,
     outer: list[Choice],
-) -> Model:
+) -> FittedModel:
     """`outer` chose the evaluation's ensembles."""
     prepared = choice.search.prepared
     problem = prepared.problem
@@ -74,7 +74,7 @@ def assemble(
         + dropped_notes(ensemble, prepared.preprocessor.sources),
     )
     noise, shared_error = fit_errors(choice, evaluation, outer)
-    return Model(
+    return FittedModel(
         problem.target,
         problem.roles,
         prepared.preprocessor,

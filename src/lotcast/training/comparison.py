@@ -3,23 +3,23 @@
 import numpy as np
 import pandas as pd
 
-from lotcast.arrays import Matrix, Scores
-from lotcast.charts import Axis, Series, plane
+from lotcast.core.arrays import Matrix, Predictions
+from lotcast.core.charts import Axis, Series, plane
+from lotcast.metrics.scores import METRICS, LabelledPredictions
 from lotcast.models.ensemble import Ensemble, choose
-from lotcast.scoring.metrics import METRICS, Predictions
 from lotcast.training.evaluation import Evaluation
 
 #: Every member predicts the held-out rows once more, which must stay cheap.
 _MOST_ROWS = 5_000
 _CLASS_METRICS = ["accuracy", "precision", "recall", "f1", "log_loss"]
-_AMOUNT_METRICS = ["rmse", "mae", "r2"]
+_REGRESSION_METRICS = ["rmse", "mae", "r2"]
 
 
-def _by_learner(ensemble: Ensemble, features: Matrix) -> dict[str, Scores]:
+def _by_learner(ensemble: Ensemble, features: Matrix) -> dict[str, Predictions]:
     """Several members of one learner are averaged."""
     learners = np.array([fits[0].config.learner for fits in ensemble.members])
-    scores = ensemble.member_scores(features)
-    return {str(name): scores[learners == name].mean(axis=0) for name in learners}
+    predicted = ensemble.member_predictions(features)
+    return {str(name): predicted[learners == name].mean(axis=0) for name in learners}
 
 
 def compare_models(evaluation: Evaluation, features: Matrix) -> pd.DataFrame | None:
@@ -31,10 +31,12 @@ def compare_models(evaluation: Evaluation, features: Matrix) -> pd.DataFrame | N
     rivals = []
     for name in parts[0]:
         if all(name in part for part in parts):
-            scores = np.concatenate([part[name] for part in parts])
-            alone = Predictions(whole.truth, scores, choose(scores, None), whole.positive)
+            predicted = np.concatenate([part[name] for part in parts])
+            alone = LabelledPredictions(
+                whole.truth, predicted, choose(predicted, None), whole.positive
+            )
             rivals.append((name, alone))
-    metrics = _CLASS_METRICS if whole.scores.shape[1] > 1 else _AMOUNT_METRICS
+    metrics = _CLASS_METRICS if whole.predicted.shape[1] > 1 else _REGRESSION_METRICS
     return pd.DataFrame(
         {"model": name, **{metric: METRICS[metric](predictions) for metric in metrics}}
         for name, predictions in [*rivals, ("ensemble", whole)]

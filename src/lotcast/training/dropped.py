@@ -4,13 +4,13 @@ from collections import Counter
 
 import numpy as np
 
-from lotcast.errors import listing
+from lotcast.core.errors import listing
 from lotcast.models.ensemble import Ensemble
 from lotcast.models.member import Member
-from lotcast.views._scaling import Scaled
-from lotcast.views.deduplicate import LEAST_CORRELATION, Selection
-from lotcast.views.encode import RankedLevels
-from lotcast.views.log import Logarithms
+from lotcast.transformers._scaling import Scaled
+from lotcast.transformers.deduplicate import LEAST_CORRELATION, Selection
+from lotcast.transformers.encode import RankedLevels
+from lotcast.transformers.log import Logarithms
 
 _MOST_NAMED = 20
 
@@ -20,15 +20,17 @@ def _dropped(member: Member, sources: list[str]) -> dict[str, str | None]:
     names = np.array(sources, object)
     reasons: dict[str, str | None] = {}
     for step in member.steps:
-        view = step.view.encoding if isinstance(step.view, Scaled) else step.view
-        if isinstance(view, Selection):
-            reasons |= dict.fromkeys(np.delete(names, view.kept))
-            reasons |= {names[dropped]: names[other] for dropped, other in view.duplicates}
-            names = names[view.kept]
-        elif isinstance(view, RankedLevels) and (many := view.many) is not None:
+        transformer = (
+            step.transformer.encoding if isinstance(step.transformer, Scaled) else step.transformer
+        )
+        if isinstance(transformer, Selection):
+            reasons |= dict.fromkeys(np.delete(names, transformer.kept))
+            reasons |= {names[dropped]: names[other] for dropped, other in transformer.duplicates}
+            names = names[transformer.kept]
+        elif isinstance(transformer, RankedLevels) and (many := transformer.many) is not None:
             encoded = np.repeat(many.combinations[:, 0], many.values.shape[1])[many.used]
             names = names[np.concatenate([many.kept, encoded])]
-        elif not isinstance(view, RankedLevels | Logarithms | None):
+        elif not isinstance(transformer, RankedLevels | Logarithms | None):
             # Past a view that mixes features, what is dropped is no longer a column.
             break
     return {name: reason for name, reason in reasons.items() if name not in names}

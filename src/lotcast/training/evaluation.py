@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lotcast.arrays import Rows
+from lotcast.core.arrays import Rows
+from lotcast.metrics.held_out import HeldOut
+from lotcast.metrics.scores import LabelledPredictions
 from lotcast.models.card import Score
 from lotcast.models.ensemble import Ensemble, choose
-from lotcast.scoring.held_out import HeldOut
-from lotcast.scoring.labelled import naive_predictions, summarise
-from lotcast.scoring.metrics import Predictions
-from lotcast.training.intake.folds import Split
-from lotcast.training.intake.steps import Prepared
+from lotcast.models.scoring import naive_predictions, summarise
+from lotcast.training.ingestion.folds import Split
+from lotcast.training.ingestion.steps import Prepared
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Evaluation:
 
 def predict_held_out(
     prepared: Prepared, ensembles: Sequence[tuple[Split, Ensemble]]
-) -> tuple[Predictions, Predictions]:
+) -> tuple[LabelledPredictions, LabelledPredictions]:
     """Each ensemble's predictions for its split's test rows, and the naive baseline's."""
     problem, target, metric = (
         prepared.problem,
@@ -36,15 +36,17 @@ def predict_held_out(
     )
     parts, naive_parts = [], []
     for split, ensemble in ensembles:
-        truth, scores = (
+        truth, predicted = (
             problem.truth[split.test],
             ensemble.predict(prepared.data.features[split.test]),
         )
         parts.append(
-            Predictions(truth, scores, choose(scores, ensemble.threshold), target.positive)
+            LabelledPredictions(
+                truth, predicted, choose(predicted, ensemble.threshold), target.positive
+            )
         )
         naive_parts.append(naive_predictions(target, metric, problem.truth[split.train], truth))
-    return Predictions.join(parts), Predictions.join(naive_parts)
+    return LabelledPredictions.join(parts), LabelledPredictions.join(naive_parts)
 
 
 def evaluate_held_out(prepared: Prepared, ensembles: list[tuple[Split, Ensemble]]) -> Evaluation:

@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lotcast.arrays import Array, Matrix
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Array, Matrix
+from lotcast.core.dataset import Dataset
 from lotcast.models.measurements import ErrorBands, LateColumn, Measurements
 from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
-from lotcast.training.intake.problem import Problem
-from lotcast.views._first_stage import MeasurementScale, fit_first_stage
-from lotcast.views.measurements import usable_columns
+from lotcast.training.ingestion.problem import Problem
+from lotcast.transformers._first_stage import MeasurementScale, fit_first_stage
+from lotcast.transformers.measurements import usable_columns
 
 _MOST_LEVELS = 8
 _MOST_ROWS = 6_000

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lotcast.dataset import Dataset
-from lotcast.errors import UserError, suggestion
+from lotcast.core.dataset import Dataset
+from lotcast.core.errors import UserError, suggestion
+from lotcast.core.settings import Value
 from lotcast.learners import built_in_learners, get_spec, learner_name
 from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, Start
 from lotcast.models.member import Config
 from lotcast.recipes.recipe import Recipe
-from lotcast.recipes.settings import Value
-from lotcast.views import check_view
-from lotcast.views.shortlist import WIDE
+from lotcast.transformers import check_transformer
+from lotcast.transformers.shortlist import WIDE
 
 MAX_GRID_POINTS = 100_000
 _SCALINGS = {"zscore", "minmax"}
@@ -89,15 +89,19 @@ class Portfolio:
 
     def _candidate(self, learner: str, number: int, start: Start) -> Candidate:
         spec = self.specs[learner]
-        views = list(dict.fromkeys([*self._preprocess, *start.views, *spec.views]))
+        transformers = list(
+            dict.fromkeys([*self._preprocess, *start.transformers, *spec.transformers])
+        )
         if self._data.width > WIDE and not start.when.min_features > WIDE:
-            views = list(dict.fromkeys(["shortlist", *views]))
-        if _SCALINGS & set(views):
+            transformers = list(dict.fromkeys(["shortlist", *transformers]))
+        if _SCALINGS & set(transformers):
             # The default scaling would undo the chosen one.
-            views = [view for view in views if view != "standardize"]
-        for view in views:
-            check_view(view)
-        config = Config(learner, views, spec.defaults | start.params)
+            transformers = [
+                transformer for transformer in transformers if transformer != "standardize"
+            ]
+        for transformer in transformers:
+            check_transformer(transformer)
+        config = Config(learner, transformers, spec.defaults | start.params)
         return Candidate(f"{learner}/{number}", config, start.cost)
 
     def _misfit(self, shape: Shape) -> str | None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lotcast.arrays import Array
+from lotcast.core.arrays import Array
 from lotcast.storage import stored
 from lotcast.trees.packing import distinct, narrow, ranges, scramble, starts
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array, Matrix
-from lotcast.errors import UserError
+from lotcast.core.arrays import Array, Matrix
+from lotcast.core.errors import UserError
 from lotcast.storage import stored
 from lotcast.trees.conditions import Conditions
-from lotcast.trees.layout import Layout, lay_out
+from lotcast.trees.layout import KernelArrays, lay_out
 from lotcast.trees.packing import expanded, narrow, pool_rows, starts
 from lotcast.trees.structure import Structure
 
@@ -77,7 +77,7 @@ class Forest:
         return replace(self, leaves=leaves, leaf_rows=None, tree_outputs=0 * self.tree_outputs)
 
     @cached_property
-    def _layout(self) -> Layout:
+    def _layout(self) -> KernelArrays:
         return lay_out(self)
 
     def __getstate__(self) -> dict[str, Any]:

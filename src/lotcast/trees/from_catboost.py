@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array
-from lotcast.errors import UserError
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError
 from lotcast.trees.conditions import MISSING_RIGHT, Conditions
 from lotcast.trees.forest import Forest, assemble
 from lotcast.trees.structure import Structure
@@ -27,7 +27,7 @@ NAN_AS_TRUE = 2
 
 
 @dataclass
-class _Table:
+class _FlatBufferTable:
     data: bytes
     start: int
 
@@ -41,14 +41,14 @@ class _Table:
         offset = self._read("H", offsets + entry) if entry < self._read("H", offsets) else 0
         return offset and self.start + offset
 
-    def follow(self, position: int) -> "_Table":
-        return _Table(self.data, position + self._read("I", position))
+    def follow(self, position: int) -> "_FlatBufferTable":
+        return _FlatBufferTable(self.data, position + self._read("I", position))
 
     def number(self, field: int, code: str) -> int:
         position = self._position(field)
         return self._read(code, position) if position else 0
 
-    def table(self, field: int) -> "_Table":
+    def table(self, field: int) -> "_FlatBufferTable":
         return self.follow(self._position(field))
 
     def array(self, field: int, dtype: str) -> Array:
@@ -57,7 +57,7 @@ class _Table:
         start = self.table(field).start
         return np.frombuffer(self.data, dtype, self._read("I", start), start + 4)
 
-    def tables(self, field: int) -> list["_Table"]:
+    def tables(self, field: int) -> list["_FlatBufferTable"]:
         first = self.table(field).start + 4
         return [self.follow(first + 4 * place) for place in range(len(self.array(field, "<u4")))]
 
@@ -67,7 +67,7 @@ def convert(model: Any) -> Forest:
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "model.cbm")
         model.save_model(str(path))
-        trees = _Table(path.read_bytes(), 0).follow(HEADER_BYTES).table(MODEL_TREES)
+        trees = _FlatBufferTable(path.read_bytes(), 0).follow(HEADER_BYTES).table(MODEL_TREES)
     features, depths = trees.tables(FLOAT_FEATURES), trees.array(TREE_SIZES, "<i4")
     if len(features) != len(model.feature_names_) or len(trees.array(STEP_NODES, "<u4")):
         raise UserError(

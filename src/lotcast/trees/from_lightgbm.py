@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from lotcast.arrays import Array
-from lotcast.errors import UserError
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError
 from lotcast.trees.conditions import (
     CATEGORY,
     MISSING_RIGHT,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.arrays import Array
-from lotcast.errors import UserError
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError
 from lotcast.trees.conditions import MISSING_RIGHT, Conditions
 from lotcast.trees.forest import Forest, assemble
 from lotcast.trees.structure import Structure

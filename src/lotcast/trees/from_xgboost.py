@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from lotcast.arrays import Array
-from lotcast.errors import UserError
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError
 from lotcast.trees.conditions import CATEGORY, MISSING_RIGHT, Conditions
 from lotcast.trees.forest import Forest, assemble
 from lotcast.trees.packing import narrow, starts

@@ -16,10 +16,10 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import numpy as np
 from numba import extending
 
-from lotcast.arrays import Array, Matrix
+from lotcast.core.arrays import Array, Matrix
 from lotcast.trees.conditions import NEAR_ZERO
-from lotcast.trees.lanes import LANES, above, merge
-from lotcast.trees.layout import SWEPT_LEAVES, Layout
+from lotcast.trees.layout import SWEPT_LEAVES, KernelArrays
+from lotcast.trees.simd import SIMD_WIDTH, above, merge
 
 #: Pairs of row and tree in one walk, and so the most rows in a block.
 WALKERS = 1024
@@ -38,14 +38,14 @@ def _compiled(function: Function) -> Function:
     return function
 
 
-class Workspace(NamedTuple):
-    """One call's memory. A sweep and category sets both need a block of LANES rows."""
+class KernelBuffers(NamedTuple):
+    """One call's memory. A sweep and category sets both need a block of SIMD_WIDTH rows."""
 
     #: Column by column, `stride` apart: the block's values, and its sums.
     values: Annotated[Array, np.float32]
     totals: Annotated[Array, np.float64]
     masks: Annotated[Array, np.uint64]
-    #: LANES leaf numbers for each leaf of a tree, then for each split.
+    #: SIMD_WIDTH leaf numbers for each leaf of a tree, then for each split.
     slots: Annotated[Array, np.uint8]
     #: Each walker is its split, its place in `reached` and its row, in 32, 16 and 16 bits.
     walkers: Annotated[Array, np.int64]
@@ -56,8 +56,8 @@ class Workspace(NamedTuple):
 
 
 @_compiled
-def _answer_sets(layout: Layout, work: Workspace, rows: int) -> None:
-    live = ~_at(0) >> _at(LANES - rows if rows < LANES else 0)
+def _answer_sets(layout: KernelArrays, work: KernelBuffers, rows: int) -> None:
+    live = ~_at(0) >> _at(SIMD_WIDTH - rows if rows < SIMD_WIDTH else 0)
     for place in range(layout.set_count + 1):
         work.masks[_at(place)] = 0
     for place in range(len(layout.codes)):
@@ -70,7 +70,7 @@ def _answer_sets(layout: Layout, work: Workspace, rows: int) -> None:
 
 
 @_compiled
-def _sweep(layout: Layout, work: Workspace, tree: Any) -> int:
+def _sweep(layout: KernelArrays, work: KernelBuffers, tree: Any) -> int:
     """Returns where in `slots` the rows' leaf numbers are."""
     first, splits = tree.first_split, tree.splits
     if tree.symmetric:
@@ -82,11 +82,11 @@ def _sweep(layout: Layout, work: Workspace, tree: Any) -> int:
         for split in range(splits - 1, -1, -1):
             step = layout.merges[_at(first + split)]
             merge(work.slots, ROOT_SLOT + split, work.masks[step.mask], step.left, step.right, 0)
-    return ROOT_SLOT * LANES if splits else 0
+    return ROOT_SLOT * SIMD_WIDTH if splits else 0
 
 
 @_compiled
-def _step(layout: Layout, work: Workspace, walking: int) -> int:
+def _step(layout: KernelArrays, work: KernelBuffers, walking: int) -> int:
     """Move each walker one level down, unless it is at a leaf. Returns how many are at one now."""
     arrived = 0
     for place in range(walking):
@@ -107,7 +107,7 @@ def _step(layout: Layout, work: Workspace, walking: int) -> int:
 
 
 @_compiled
-def _walk(layout: Layout, work: Workspace, first: int, end: int, rows: int) -> None:
+def _walk(layout: KernelArrays, work: KernelBuffers, first: int, end: int, rows: int) -> None:
     """Set `reached` to `~leaf`, tree by tree and row by row."""
     walking = 0
     for place in range(first, end):
@@ -138,7 +138,7 @@ def _walk(layout: Layout, work: Workspace, first: int, end: int, rows: int) -> N
 
 
 @_compiled
-def _add(layout: Layout, work: Workspace, tree: Any, first_pair: int, rows: int) -> None:
+def _add(layout: KernelArrays, work: KernelBuffers, tree: Any, first_pair: int, rows: int) -> None:
     width, weight, total = layout.leaf_width, tree.weight, tree.output * work.stride
     if width == 1:
         for row in range(rows):
@@ -153,7 +153,9 @@ def _add(layout: Layout, work: Workspace, tree: Any, first_pair: int, rows: int)
             work.totals[_at(output * work.stride + row)] += weight * value
 
 
-def score_rows(layout: Layout, work: Workspace, features: Matrix, scores: Array) -> None:
+def score_rows(
+    layout: KernelArrays, work: KernelBuffers, features: Matrix, predicted: Array
+) -> None:
     """Numba renews its cache when this file changes, but not when only `lanes.py` does."""
     for start in range(0, len(features), work.block):
         rows = len(features) - start
@@ -176,7 +178,7 @@ def score_rows(layout: Layout, work: Workspace, features: Matrix, scores: Array)
         for place in range(work.swept_trees):
             tree = layout.trees[_at(place)]
             slot, first_leaf = _sweep(layout, work, tree), tree.first_leaf
-            for row in range(LANES):
+            for row in range(SIMD_WIDTH):
                 work.reached[_at(row)] = ~(first_leaf + work.slots[_at(slot + row)])
             _add(layout, work, tree, 0, rows)
 
@@ -190,7 +192,7 @@ def score_rows(layout: Layout, work: Workspace, features: Matrix, scores: Array)
         for output in range(len(layout.bias)):
             for row in range(rows):
                 total = _at(output * work.stride + row)
-                scores[_at(start + row), _at(output)] = (
+                predicted[_at(start + row), _at(output)] = (
                     layout.bias[_at(output)] + work.totals[total]
                 )
                 work.totals[total] = 0

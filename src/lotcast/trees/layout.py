@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import numpy as np
 
-from lotcast.arrays import Array
+from lotcast.core.arrays import Array
 from lotcast.trees.checks import check, require
 from lotcast.trees.conditions import CATEGORY, KINDS, MISSING_RIGHT, ZERO_IS_MISSING, Conditions
 from lotcast.trees.packing import expanded, narrow, starts
@@ -33,7 +33,7 @@ TREE = np.dtype(
 )
 
 
-class Layout(NamedTuple):
+class KernelArrays(NamedTuple):
     """Arrays are flat, and annotated with their types for the kernel's signature.
 
     A mask holds one condition's answers for a block of rows. There is one for each category set,
@@ -61,7 +61,7 @@ class Layout(NamedTuple):
     swept_trees: int
 
 
-def lay_out(forest: "Forest") -> Layout:
+def lay_out(forest: "Forest") -> KernelArrays:
     check(forest)
     structure, conditions = forest.structure, forest.conditions
     split_counts, leaf_counts = structure.split_counts, structure.leaf_counts
@@ -92,7 +92,7 @@ def lay_out(forest: "Forest") -> Layout:
     leaf_rows = expanded(forest.leaf_rows, len(leaves))
     if width == 1:
         leaves, leaf_rows = leaves[leaf_rows], leaf_rows[:0]
-    return Layout(
+    return KernelArrays(
         columns,
         _records(CUT, condition_columns[is_cut], thresholds[is_cut]),
         *_codes(conditions, condition_columns[categorical]),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lotcast.arrays import Array
+from lotcast.core.arrays import Array
 
 
 def narrow(counts: Array) -> Array:

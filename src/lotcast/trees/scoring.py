@@ -6,11 +6,11 @@ import numba
 import numpy as np
 from numba import types
 
-from lotcast.arrays import Array, Matrix
-from lotcast.compiling import compiled
-from lotcast.trees.kernel import WALKERS, Workspace, score_rows
-from lotcast.trees.lanes import LANES
-from lotcast.trees.layout import SWEPT_LEAVES, Layout
+from lotcast.core.arrays import Array, Matrix
+from lotcast.core.compiling import compiled
+from lotcast.trees.kernel import WALKERS, KernelBuffers, score_rows
+from lotcast.trees.layout import SWEPT_LEAVES, KernelArrays
+from lotcast.trees.simd import SIMD_WIDTH
 
 #: A sweep costs the same for 1 row as for 64, so fewer rows than this are walked.
 FEWEST_SWEPT_ROWS = 8
@@ -18,7 +18,7 @@ FEWEST_SWEPT_ROWS = 8
 BLOCK_VALUES = 2**17
 CACHE_LINE = 64
 
-_LEAF_SLOTS = np.repeat(np.arange(SWEPT_LEAVES, dtype=np.uint8), LANES)
+_LEAF_SLOTS = np.repeat(np.arange(SWEPT_LEAVES, dtype=np.uint8), SIMD_WIDTH)
 
 
 def _compile() -> Any:
@@ -33,7 +33,12 @@ def _compile() -> Any:
         return kinds.NamedTuple(members, cls)
 
     any_matrix = kinds.Array(kinds.float32, 2, "A", readonly=True, aligned=False)
-    signature = (tuple_type(Layout), tuple_type(Workspace), any_matrix, kinds.float64[:, ::1])
+    signature = (
+        tuple_type(KernelArrays),
+        tuple_type(KernelBuffers),
+        any_matrix,
+        kinds.float64[:, ::1],
+    )
     return compiled(score_rows, signature, _nrt=False, no_cfunc_wrapper=True)
 
 
@@ -45,18 +50,18 @@ def _aligned_zeros(length: int, dtype: type) -> Array:
     return memory[-memory.ctypes.data % CACHE_LINE // memory.itemsize :]
 
 
-def _workspace(layout: Layout, rows: int) -> Workspace:
+def _workspace(layout: KernelArrays, rows: int) -> KernelBuffers:
     swept_trees = layout.swept_trees if rows >= FEWEST_SWEPT_ROWS else 0
-    block = stride = LANES
-    if rows > LANES and not swept_trees and not layout.set_count:
+    block = stride = SIMD_WIDTH
+    if rows > SIMD_WIDTH and not swept_trees and not layout.set_count:
         # Large trees leave the cache between blocks, so each visit should serve many rows.
-        block = min(max(BLOCK_VALUES // (len(layout.columns) + 1), LANES), WALKERS)
+        block = min(max(BLOCK_VALUES // (len(layout.columns) + 1), SIMD_WIDTH), WALKERS)
         stride = block + 16  # columns a power of two apart would evict each other
     zeros = _aligned_zeros if swept_trees else np.zeros
     slots = zeros(2 * len(_LEAF_SLOTS) if swept_trees else 0, np.uint8)
     if swept_trees:
         slots[: len(_LEAF_SLOTS)] = _LEAF_SLOTS
-    return Workspace(
+    return KernelBuffers(
         values=zeros(len(layout.columns) * stride, np.float32),
         totals=zeros(len(layout.bias) * stride, np.float64),
         masks=np.empty(layout.set_count + 1 + (len(layout.cuts) if swept_trees else 0), np.uint64),
@@ -69,8 +74,8 @@ def _workspace(layout: Layout, rows: int) -> Workspace:
     )
 
 
-def score(layout: Layout, features: Matrix) -> Array:
+def score(layout: KernelArrays, features: Matrix) -> Array:
     """The caller vouches for the matrix: float32, and as wide as the forest's."""
-    scores = np.empty((len(features), len(layout.bias)))
-    _kernel(layout, _workspace(layout, len(features)), features, scores)
-    return scores
+    predicted = np.empty((len(features), len(layout.bias)))
+    _kernel(layout, _workspace(layout, len(features)), features, predicted)
+    return predicted

@@ -14,7 +14,7 @@ from lotcast.cli.output import columns, finish, note
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lotcast.result import TrainResult
+    from lotcast.operations.result import TrainResult
 
 _SETTINGS = "melt_temp_c,hold_pressure_bar,cooling_s"
 _MOST_WARP_MM = 0.6
@@ -28,13 +28,13 @@ def demo(
     as_json: AsJson = False,
 ) -> None:
     """Try it all on a simulated line: train, predict lots, explain, recommend and report."""
-    from lotcast.services.connection import warm_up
+    from lotcast.operations.servers.connection import warm_up
 
     warm_up()
-    from lotcast.report import Standing, write_report
+    from lotcast.analysis.report import GateOutcome, write_report
+    from lotcast.operations.workspace.home import Workspace
     from lotcast.simulate import GRADES, production_line
     from lotcast.tables import write_table
-    from lotcast.workspace.home import Workspace
 
     folder = Workspace.current().folder("demo")
     history, planned, report = (folder / n for n in ("history.csv", "planned.csv", "report.html"))
@@ -62,7 +62,7 @@ def demo(
     for name, table in tables.items():
         write_table([table], files[name])
     advice = grade.model.recommend(grade=GRADES[-1], vary=_SETTINGS)
-    write_report(grade.model, report, Standing(grade.promoted, grade.reason))
+    write_report(grade.model, report, GateOutcome(grade.promoted, grade.reason))
 
     rates = tables["lots"].filter(regex="^(lot|n|rate_.*)$")
     model, rows = "demo" if grade.promoted else f"demo/{grade.version}", shlex.quote(str(planned))
@@ -87,7 +87,7 @@ def demo(
 
 def _train(data: Path, started: float, budget: float, **keys: object) -> "TrainResult":
     from lotcast.api import run_training
-    from lotcast.launch import Launch
+    from lotcast.operations.launch import Launch
     from lotcast.recipes.recipe import load_recipe
 
     recipe = load_recipe(data=data, late="measured_*", budget=budget, **keys)

@@ -3,7 +3,7 @@ from typing import Any
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, Data, Labels, Lot, ModelRef, read_options, reads_tables
 from lotcast.cli.output import columns, finish, note, score_line
-from lotcast.errors import counted
+from lotcast.core.errors import counted
 
 
 @app.command()
@@ -18,15 +18,15 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Score a model on labelled rows, and on their lots if they name any."""
-    from lotcast.loading import load, training_footprint
-    from lotcast.lots.scoring import score_intervals, score_lots
-    from lotcast.monitoring.batch import old_rows
-    from lotcast.scoring.costs import describe_decision
-    from lotcast.scoring.labelled import predict_labelled, score_labelled
+    from lotcast.analysis.labelled import predict_labelled, score_labelled
+    from lotcast.analysis.lot_scores import score_intervals, score_lots
+    from lotcast.analysis.monitoring.batch import old_rows
+    from lotcast.models.costs import describe_decision
+    from lotcast.operations.loading import load, training_manifest
 
     loaded = load(model)
     labelled = predict_labelled(loaded, data, read_options(reading), labels, lot)
-    is_old = old_rows(loaded, training_footprint(loaded), labelled.frame, loaded.conventions)
+    is_old = old_rows(loaded, training_manifest(loaded), labelled.frame, loaded.conventions)
     if is_old.any() and not is_old.all():
         old = counted(is_old.sum(), "row")
         note(f"Left out {old} that training had, which would flatter the score.")

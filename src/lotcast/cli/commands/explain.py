@@ -5,7 +5,7 @@ from typer import Option
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, Data, Lot, ModelRef, Out, read_options, reads_tables
 from lotcast.cli.output import columns, finish, note
-from lotcast.errors import counted
+from lotcast.core.errors import counted
 
 
 @app.command()
@@ -27,10 +27,10 @@ def explain(
     reading: dict[str, Any],
 ) -> None:
     """Split each prediction into contributions that add up to it."""
-    from lotcast.batch import Stream
-    from lotcast.loading import load
-    from lotcast.reasons.explain import REFERENCES, Explainer
-    from lotcast.reasons.wording import percent
+    from lotcast.analysis.inspection.shapley import REFERENCES, Explainer
+    from lotcast.models.wording import percent
+    from lotcast.operations.batch import Stream
+    from lotcast.operations.loading import load
     from lotcast.tables import check_output, table_format, write_table
 
     check_output(output, [data])

@@ -16,8 +16,8 @@ def gc(
     as_json: AsJson = False,
 ) -> None:
     """Free old trial data. Registered versions are never touched."""
-    from lotcast.tracking.cleanup import Cleanup
-    from lotcast.workspace.home import Workspace
+    from lotcast.operations.tracking.cleanup import Cleanup
+    from lotcast.operations.workspace.home import Workspace
 
     freed = Cleanup(Workspace.current(), older_than, dry_run).run()
     finish(

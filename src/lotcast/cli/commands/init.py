@@ -7,7 +7,7 @@ from typer import Option
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, Data, Labels, Target, reads_tables
 from lotcast.cli.output import finish, note
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 
 
 @app.command()
@@ -24,10 +24,10 @@ def init(
     reading: dict[str, Any],
 ) -> None:
     """Write a commented recipe with the roles that Lotcast infers."""
-    from lotcast.files import atomic_output
+    from lotcast.core.files import atomic_output
     from lotcast.recipes.recipe import load_recipe
-    from lotcast.recipes.template import commented_recipe
-    from lotcast.training.intake.steps import Intake
+    from lotcast.training.ingestion.steps import Intake
+    from lotcast.training.recipe_template import commented_recipe
 
     prepared = Intake(load_recipe(data=data, target=target, labels=labels, **reading)).prepared
     path = output or Path(f"{prepared.problem.name}.yaml")

@@ -7,10 +7,10 @@ from lotcast.cli import app
 from lotcast.cli.commands import train
 from lotcast.cli.options import AsJson, Data, Labels, ModelRef, read_options, reads_tables
 from lotcast.cli.output import columns, finish, note
-from lotcast.errors import counted
+from lotcast.core.errors import counted
 
 if TYPE_CHECKING:
-    from lotcast.monitoring.verdict import Verdict
+    from lotcast.analysis.monitoring.verdict import Verdict
 
 _FEWEST_SHOWN, _MOST_SHOWN = 5, 30
 
@@ -32,20 +32,20 @@ def monitor(
 
     The exit status is 0 whether or not the rows are flagged.
     """
-    from lotcast.loading import load, training_footprint
-    from lotcast.monitoring.retraining import retraining_recipe
-    from lotcast.monitoring.verdict import check_rows
-    from lotcast.tracking.monitor_log import log_verdict
+    from lotcast.analysis.monitoring.retraining import retraining_recipe
+    from lotcast.analysis.monitoring.verdict import check_rows
+    from lotcast.operations.loading import load, training_manifest
+    from lotcast.operations.tracking.monitor_log import log_verdict
 
     loaded = load(model)
     recipe = None if retrain is None else retraining_recipe(retrain, loaded)
-    verdict = check_rows(loaded, data, read_options(reading), labels, training_footprint(loaded))
+    verdict = check_rows(loaded, data, read_options(reading), labels, training_manifest(loaded))
     result = log_verdict(loaded, data, verdict)
     note(*verdict.notes)
     lines = _describe(verdict)
     if recipe is not None and verdict.flagged:
         from lotcast.api import run_training
-        from lotcast.launch import Launch
+        from lotcast.operations.launch import Launch
 
         note(f"{lines[-1]} Retraining with {retrain}.")
         retrained = run_training(Launch(recipe))

@@ -14,7 +14,7 @@ from lotcast.cli.options import (
     reads_tables,
 )
 from lotcast.cli.output import finish, note
-from lotcast.errors import counted
+from lotcast.core.errors import counted
 
 
 @app.command()
@@ -41,8 +41,8 @@ def predict(
     options = read_options(reading)
     check_output(output, [data])
     table_format(output)
-    from lotcast.batch import predict_to_file
-    from lotcast.loading import load
+    from lotcast.operations.batch import predict_to_file
+    from lotcast.operations.loading import load
 
     written = predict_to_file(
         load(model),

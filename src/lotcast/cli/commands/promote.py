@@ -18,7 +18,7 @@ def promote(
     as_json: AsJson = False,
 ) -> None:
     """Make a version the champion, if it passes the gate."""
-    from lotcast.tracking import promotion
+    from lotcast.operations.tracking import promotion
 
     result = promotion.promote(name, version, force)
     if result.promoted:

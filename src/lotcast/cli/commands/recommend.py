@@ -6,10 +6,10 @@ from typer import Option
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, ModelRef, valued
 from lotcast.cli.output import columns, finish, note
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 
 if TYPE_CHECKING:
-    from lotcast.recommending.advice import Recommendation
+    from lotcast.analysis.recommendation.advice import Recommendation
 
 
 @app.command()
@@ -45,7 +45,7 @@ def recommend(
     """
     from pathlib import Path
 
-    from lotcast.loading import load
+    from lotcast.operations.loading import load
 
     is_file = (
         current
@@ -81,7 +81,7 @@ def _pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
 
 
 def describe_advice(advice: "Recommendation") -> list[str]:
-    from lotcast.reasons.wording import figure, percent
+    from lotcast.models.wording import figure, percent
 
     shown = [advice.reference, *advice.candidates]
     scale = (advice.reference.upper - advice.reference.lower) / 10

@@ -8,7 +8,7 @@ from lotcast.cli.output import finish
 @app.command()
 def rollback(name: Name, as_json: AsJson = False) -> None:
     """Restore the previous champion. Repeat it to go further back."""
-    from lotcast.tracking import promotion
+    from lotcast.operations.tracking import promotion
 
     result = promotion.rollback(name)
     finish(

@@ -9,8 +9,8 @@ from lotcast.cli.output import columns, finish
 @app.command()
 def runs(name: Name, as_json: AsJson = False) -> None:
     """List a model's versions and their scores."""
-    from lotcast.tracking import registry
-    from lotcast.tracking.champions import REJECTED
+    from lotcast.operations.tracking import registry
+    from lotcast.operations.tracking.champions import REJECTED
 
     aliases = registry.aliases(name)
     versions = []

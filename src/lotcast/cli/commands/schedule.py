@@ -6,10 +6,10 @@ from typer import Argument, Option
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, Budget, Lot, reads_tables, valued
 from lotcast.cli.output import columns, finish, note
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 
 if TYPE_CHECKING:
-    from lotcast.services.jobs import Job
+    from lotcast.operations.scheduling.jobs import ScheduledJob
 
 _NOT_RUNNING = "Nothing is running to pick schedules up. Start `lotcast up` and leave it running."
 
@@ -49,7 +49,7 @@ def schedule(
         return _list(as_json)
     if remove:
         return _remove(recipe or name, as_json)
-    from lotcast.services import jobs
+    from lotcast.operations.scheduling import jobs
 
     assert cron is not None
     flags: dict[str, object] = {
@@ -79,8 +79,8 @@ def _only(flags: dict[str, object], *allowed: str) -> None:
 
 
 def _finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
-    from lotcast.services.notice import running_up
-    from lotcast.workspace.home import Workspace
+    from lotcast.operations.servers.notice import running_up
+    from lotcast.operations.workspace.home import Workspace
 
     is_running = running_up(Workspace.current()) is not None
     finish(as_json, result | {"running": is_running}, *lines)
@@ -88,12 +88,14 @@ def _finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
         note(_NOT_RUNNING)
 
 
-def _add(job: "Job", name: str | None, cron: str, timezone: str | None, as_json: bool) -> None:
-    from lotcast.services.connection import PrefectConnection
-    from lotcast.workspace.home import Workspace
+def _add(
+    job: "ScheduledJob", name: str | None, cron: str, timezone: str | None, as_json: bool
+) -> None:
+    from lotcast.operations.servers.connection import PrefectConnection
+    from lotcast.operations.workspace.home import Workspace
 
     name = job.schedule_name(name)
-    from lotcast.services.schedules import add_schedule, timetable
+    from lotcast.operations.scheduling.schedules import add_schedule, timetable
 
     times, workspace = timetable(cron, timezone), Workspace.current()
     prefect = PrefectConnection(workspace)
@@ -110,13 +112,13 @@ def _add(job: "Job", name: str | None, cron: str, timezone: str | None, as_json:
 
 
 def _list(as_json: bool) -> None:
-    from lotcast.services.connection import PrefectConnection, outside_url
-    from lotcast.workspace.home import Workspace
+    from lotcast.operations.servers.connection import PrefectConnection, outside_url
+    from lotcast.operations.workspace.home import Workspace
 
     workspace, found = Workspace.current(), []
     if outside_url() or (workspace.prefect_home / "prefect.db").exists():
         with PrefectConnection(workspace).open():
-            from lotcast.services.schedules import list_schedules
+            from lotcast.operations.scheduling.schedules import list_schedules
 
             found = list_schedules(workspace)
     rows = [
@@ -129,13 +131,13 @@ def _list(as_json: bool) -> None:
 
 
 def _remove(name: str | None, as_json: bool) -> None:
-    from lotcast.services.connection import PrefectConnection
-    from lotcast.workspace.home import Workspace
+    from lotcast.operations.servers.connection import PrefectConnection
+    from lotcast.operations.workspace.home import Workspace
 
     if name is None:
         raise UserError("Name the schedule: `lotcast schedule --remove NAME`. --list shows them.")
     with PrefectConnection(Workspace.current()).open():
-        from lotcast.services.schedules import remove_schedule
+        from lotcast.operations.scheduling.schedules import remove_schedule
 
         removed = remove_schedule(Workspace.current(), name, str(Path(name).resolve()))
     finish(as_json, {"removed": removed}, f"Removed {', '.join(removed)}.")

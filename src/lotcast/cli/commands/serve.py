@@ -25,14 +25,14 @@ def serve(
     """
     import logging
 
-    from lotcast.serving.live import describe
-    from lotcast.serving.server import Server
+    from lotcast.operations.serving.live import describe
+    from lotcast.operations.serving.server import PredictionServer
 
-    log = logging.getLogger("lotcast.serving")
+    log = logging.getLogger("lotcast.operations.serving")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
     log.propagate = False
-    server = Server(model, host, port, max_mb << 20)
+    server = PredictionServer(model, host, port, max_mb << 20)
     served = server.live.model
     result = {
         "url": server.url,

@@ -8,7 +8,7 @@ from lotcast.cli.options import AsJson, Budget, Cluster, Labels, Lot, Target, re
 from lotcast.cli.output import columns, finish, score_line
 
 if TYPE_CHECKING:
-    from lotcast.result import TrainResult
+    from lotcast.operations.result import TrainResult
 
 _LEADERBOARD_ROWS = 8
 
@@ -57,11 +57,11 @@ def train(
     flags = {key: value for key, value in locals().items() if value != []}
     for key in ("recipe", "as_json", "reading"):
         del flags[key]
-    from lotcast.services.connection import warm_up
+    from lotcast.operations.servers.connection import warm_up
 
     warm_up()
     from lotcast.api import run_training
-    from lotcast.launch import Launch
+    from lotcast.operations.launch import Launch
     from lotcast.recipes.recipe import load_recipe
 
     result = run_training(Launch(load_recipe(recipe, **flags, **reading), started=STARTED))
@@ -69,7 +69,7 @@ def train(
 
 
 def describe(result: "TrainResult") -> list[str]:
-    from lotcast.scoring.costs import describe_decision
+    from lotcast.models.costs import describe_decision
 
     heaviest = sorted(result.leaderboard, key=lambda row: -row["weight"])[:_LEADERBOARD_ROWS]
     rows = [
@@ -90,10 +90,17 @@ def describe(result: "TrainResult") -> list[str]:
     ]
 
 
-def _features(views: str) -> str:
-    from lotcast.views import PLAIN_VIEWS
+def _features(transformers: str) -> str:
+    from lotcast.transformers import PLAIN_TRANSFORMERS
 
-    return ", ".join(view for view in views.split(",") if view not in PLAIN_VIEWS) or "plain"
+    return (
+        ", ".join(
+            transformer
+            for transformer in transformers.split(",")
+            if transformer not in PLAIN_TRANSFORMERS
+        )
+        or "plain"
+    )
 
 
 def next_step(result: "TrainResult") -> str:

@@ -32,8 +32,8 @@ def up(
     as_json: AsJson = False,
 ) -> None:
     """Run Prefect's server, the schedules and MLflow's UI until Ctrl-C."""
-    from lotcast.services.up import Up
-    from lotcast.workspace.home import Workspace
+    from lotcast.operations.scheduling.up import Up
+    from lotcast.operations.workspace.home import Workspace
 
     def report(line: str) -> None:
         note(f"{datetime.now():%Y-%m-%d %H:%M:%S} {line}")

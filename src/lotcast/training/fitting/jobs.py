@@ -11,13 +11,13 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from loky import cpu_count
 
-from lotcast.arrays import Scores
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Predictions
+from lotcast.core.dataset import Dataset
 from lotcast.learners import get_learner
 from lotcast.learners.base import Constant, Control, Deferred, Predictor
 from lotcast.models.member import Config, Member, Step, TargetScale
-from lotcast.training.intake.folds import Split
-from lotcast.views import fit_view
+from lotcast.training.ingestion.folds import Split
+from lotcast.transformers import fit_transformer
 
 _CACHE_BYTES = 400_000_000
 #: Stands for all rows, whose positions would be a large thing to send.
@@ -43,12 +43,12 @@ class Job:
 @dataclass(frozen=True)
 class Outcome:
     #: Predictions for the test rows, and their loss, by round count (0 without rounds).
-    stages: dict[int, Scores] = field(default_factory=dict)
+    stages: dict[int, Predictions] = field(default_factory=dict)
     curve: dict[int, float] = field(default_factory=dict)
     member: Member | None = None
     fit_seconds: float = 0.0
     #: What the views cost, whether or not this job had to pay it.
-    view_seconds: float = 0.0
+    transform_seconds: float = 0.0
     busy_seconds: float = 0.0
     error: str | None = None
 
@@ -57,7 +57,7 @@ WORKER_DIED = Outcome(error="the worker process died, perhaps for want of memory
 
 
 @dataclass(frozen=True)
-class _Viewed:
+class _Transformed:
     train: Dataset
     valid: Dataset | None
     scale: TargetScale
@@ -71,7 +71,7 @@ class Fitter:
     def __init__(self, data: Dataset) -> None:
         # scikit-learn's trees refuse read-only rows that have gaps.
         self._data = replace(data, features=np.require(data.features, requirements="W"))
-        self._cache: OrderedDict[tuple[object, ...], _Viewed] = OrderedDict()
+        self._cache: OrderedDict[tuple[object, ...], _Transformed] = OrderedDict()
 
     def run(self, job: Job) -> Outcome | None:
         """None if the job came too late. A learner's failure is reported, not raised."""
@@ -90,44 +90,52 @@ class Fitter:
         if job.keep and job.threads > 1:
             # A fit that has the machine to itself needs the memory too.
             self._cache.clear()
-        viewed = self._viewed(job, tuple(job.config.views))
+        transformed = self._transformed(job, tuple(job.config.transformers))
         started = time.monotonic()
         deadline = (began if job.keep else started) + job.seconds
         threads = job.threads if job.threads == 1 else min(job.threads, cpu_count())
-        control = Control(job.seed, threads, deadline, job.rounds, viewed.valid)
+        control = Control(job.seed, threads, deadline, job.rounds, transformed.valid)
         fitted: Predictor | Deferred
-        if viewed.train.target.min() == viewed.train.target.max():
-            fitted = Constant.of(viewed.train)
+        if transformed.train.target.min() == transformed.train.target.max():
+            fitted = Constant.of(transformed.train)
         else:
-            fitted = get_learner(job.config.learner).fit(viewed.train, job.config.params, control)
+            fitted = get_learner(job.config.learner).fit(
+                transformed.train, job.config.params, control
+            )
 
-        if viewed.valid is None:
-            member = Member(job.config, viewed.steps, _built(fitted), viewed.scale)
+        if transformed.valid is None:
+            member = Member(job.config, transformed.steps, _built(fitted), transformed.scale)
             return Outcome(member=member, fit_seconds=time.monotonic() - started)
         if not control.stages:
-            control.record(0, _built(fitted).predict(viewed.valid.features))
+            control.record(0, _built(fitted).predict(transformed.valid.features))
         best = min(control.stages, key=control.curve.__getitem__)
         if not math.isfinite(control.curve[best]):
             raise ValueError("the predictions are not finite")
         return Outcome(
-            stages={r: viewed.scale.undo(s) for r, s in control.stages.items() if r >= best / 4},
-            curve={r: loss * viewed.scale.spread**2 for r, loss in control.curve.items()},
+            stages={
+                r: transformed.scale.undo(s) for r, s in control.stages.items() if r >= best / 4
+            },
+            curve={r: loss * transformed.scale.spread**2 for r, loss in control.curve.items()},
             fit_seconds=time.monotonic() - started,
-            view_seconds=viewed.seconds,
+            transform_seconds=transformed.seconds,
         )
 
-    def _viewed(self, job: Job, views: tuple[str, ...]) -> _Viewed:
-        key = (job.split.name, job.keep, views)
-        viewed = self._cache.pop(key, None)
-        if viewed is None:
-            viewed = _apply(views[-1], self._viewed(job, views[:-1])) if views else self._rows(job)
-        self._cache[key] = viewed
+    def _transformed(self, job: Job, transformers: tuple[str, ...]) -> _Transformed:
+        key = (job.split.name, job.keep, transformers)
+        transformed = self._cache.pop(key, None)
+        if transformed is None:
+            transformed = (
+                _apply(transformers[-1], self._transformed(job, transformers[:-1]))
+                if transformers
+                else self._rows(job)
+            )
+        self._cache[key] = transformed
         # Binned copies about double what the features take.
         while sum(2 * v.train.features.nbytes for v in self._cache.values()) > _CACHE_BYTES:
             self._cache.popitem(last=False)
-        return viewed
+        return transformed
 
-    def _rows(self, job: Job) -> _Viewed:
+    def _rows(self, job: Job) -> _Transformed:
         is_whole = job.split.name == EVERY_ROW.name or len(job.split.train) == len(self._data)
         train = self._data if is_whole else self._data.take(job.split.train)
         scale = TargetScale.of(train)
@@ -136,24 +144,26 @@ class Fitter:
             return replace(rows, target=scale.apply(rows.target), classes=len(scale.present))
 
         valid = None if job.keep else replace(scaled(self._data.take(job.split.test)), late=None)
-        return _Viewed(scaled(train), valid, scale, [], 0.0)
+        return _Transformed(scaled(train), valid, scale, [], 0.0)
 
 
 def _built(fitted: Predictor | Deferred) -> Predictor:
     return fitted() if callable(fitted) else fitted
 
 
-def _apply(name: str, before: _Viewed) -> _Viewed:
+def _apply(name: str, before: _Transformed) -> _Transformed:
     started = time.monotonic()
     if before.train.classes == 1:
         return before
-    view, train = fit_view(name, before.train)
-    if view is None:
+    transformer, train = fit_transformer(name, before.train)
+    if transformer is None:
         return replace(before, seconds=before.seconds + time.monotonic() - started)
     valid = before.valid
     if valid is not None:
-        valid = valid.with_features(view.transform(valid.features), train.cardinalities)
+        valid = valid.with_features(transformer.transform(valid.features), train.cardinalities)
     # The bytes are only hashed, never loaded.
-    content = pickle.dumps((before.steps[-1].key if before.steps else "", view))
-    steps = [*before.steps, Step(view, hashlib.sha256(content).hexdigest()[:24])]
-    return _Viewed(train, valid, before.scale, steps, before.seconds + time.monotonic() - started)
+    content = pickle.dumps((before.steps[-1].key if before.steps else "", transformer))
+    steps = [*before.steps, Step(transformer, hashlib.sha256(content).hexdigest()[:24])]
+    return _Transformed(
+        train, valid, before.scale, steps, before.seconds + time.monotonic() - started
+    )

@@ -9,12 +9,12 @@ from lotcast.learners._in_parts import STEP_SHARE
 from lotcast.learners.base import Trees
 from lotcast.models.member import Member
 from lotcast.training.budget import Budget
-from lotcast.training.combining.selection import Choice
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.fitting.jobs import EVERY_ROW, Job
 from lotcast.training.fitting.pending import PendingEnsemble
 from lotcast.training.fitting.sizing import PART_ROWS, Sizing
 from lotcast.training.fitting.workers import Workers
-from lotcast.training.intake.folds import Split, thinned
+from lotcast.training.ingestion.folds import Split, thinned
 
 #: Of the time for these fits, what the ones for the score get at least.
 _SCORING_SHARE = 0.14

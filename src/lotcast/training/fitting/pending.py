@@ -3,9 +3,9 @@
 from concurrent.futures import Future, wait
 from dataclasses import replace
 
-from lotcast.models.ensemble import Blend, Ensemble, Pool
+from lotcast.models.ensemble import Blend, Ensemble, LinearStacker
 from lotcast.models.member import Member, Step
-from lotcast.training.combining.selection import Choice
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.fitting.jobs import Job, Outcome
 from lotcast.training.fitting.workers import Workers, outcome_of
 
@@ -42,7 +42,10 @@ class PendingEnsemble:
         choice, combiner, correction = self.choice, self.choice.combiner, self.choice.correction
         if not all(members):
             fitted = [index for index, fits in enumerate(members) if fits]
-            if not isinstance(combiner, Blend | Pool) or not combiner.weights[fitted].any():
+            if (
+                not isinstance(combiner, Blend | LinearStacker)
+                or not combiner.weights[fitted].any()
+            ):
                 raise RuntimeError(" ".join(errors))
             weights = combiner.weights[fitted]
             combiner = replace(combiner, weights=weights * combiner.weights.sum() / weights.sum())

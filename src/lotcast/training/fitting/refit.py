@@ -7,12 +7,12 @@ from dataclasses import replace
 import numpy as np
 
 from lotcast.training.budget import Budget
-from lotcast.training.combining.selection import Choice
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.fitting.jobs import Job
 from lotcast.training.fitting.large_fits import LargeFits
 from lotcast.training.fitting.pending import PendingEnsemble
 from lotcast.training.fitting.workers import Workers
-from lotcast.training.intake.folds import Split
+from lotcast.training.ingestion.folds import Split
 from lotcast.training.tuning.planning import is_large
 from lotcast.training.tuning.proposals import hurried
 from lotcast.training.tuning.trials import Trial

@@ -82,7 +82,7 @@ class Sizing:
         # Boosters and LightGBM's forest use threads. Other learners do not.
         if self._is_boosted or "num_leaves" in trial.config.params:
             seconds /= max(_THREAD_EFFICIENCY * self.cores, 1)
-        return float(seconds + trial.view_seconds * ratio)
+        return float(seconds + trial.transform_seconds * ratio)
 
     def affordable_rows(self, rows: int, seconds: float) -> int:
         """Up to `rows`, and no fewer than the trial had."""

@@ -16,10 +16,10 @@ from typing import TYPE_CHECKING, Any, Protocol
 import loky
 from loky.backend.context import LokyContext
 
-from lotcast.processes import exit_with_parent
+from lotcast.core.processes import exit_with_parent
 
 if TYPE_CHECKING:
-    from lotcast.dataset import Dataset
+    from lotcast.core.dataset import Dataset
     from lotcast.training.fitting.jobs import Fitter, Job, Outcome
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -51,7 +51,7 @@ def _start_worker(parent: int) -> None:
 def _fitter(files: _Fields, plain: _Fields) -> "Fitter":
     import numpy as np
 
-    from lotcast.dataset import Dataset
+    from lotcast.core.dataset import Dataset
     from lotcast.training.fitting.jobs import Fitter
 
     arrays: dict[str, Any] = {

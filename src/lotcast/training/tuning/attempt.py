@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from lotcast.arrays import Array, Scores
-from lotcast.scoring.losses import row_losses
+from lotcast.core.arrays import Array, Predictions
+from lotcast.metrics.losses import row_losses
 from lotcast.training.fitting.jobs import Outcome
 from lotcast.training.tuning.proposals import Proposal
 from lotcast.training.tuning.trials import Trial
 
 
 @dataclass(eq=False)
-class Attempt:
+class RunningTrial:
     number: int
     proposal: Proposal
     unsent: list[int]
@@ -30,8 +30,8 @@ class Attempt:
         """Each fold at its own best round, for as many leading folds as are done."""
         losses: list[float] = []
         while (outcome := self.outcomes.get(len(losses))) is not None:
-            scores = outcome.stages[min(outcome.stages, key=outcome.curve.__getitem__)]
-            losses.append(float(row_losses(truths[len(losses)], scores, absolute).mean()))
+            predicted = outcome.stages[min(outcome.stages, key=outcome.curve.__getitem__)]
+            losses.append(float(row_losses(truths[len(losses)], predicted, absolute).mean()))
         return losses
 
     def conclude(
@@ -39,24 +39,24 @@ class Attempt:
     ) -> Trial:
         folds = [self.outcomes[fold] for fold in sorted(self.outcomes)]
         rounds, curve = _common_rounds(folds)
-        scores: Scores | None = None
+        predicted: Predictions | None = None
         loss = None
         if state == "complete":
-            scores = np.concatenate([_at(fold.stages, rounds) for fold in folds])
-            loss = float(row_losses(np.concatenate(truths), scores, absolute).mean())
+            predicted = np.concatenate([_at(fold.stages, rounds) for fold in folds])
+            loss = float(row_losses(np.concatenate(truths), predicted, absolute).mean())
         fit_seconds = [f.fit_seconds * (rounds or 1) / (max(f.curve) or rounds or 1) for f in folds]
         return Trial(
             number=self.number,
             config=self.proposal.config,
             start=self.proposal.start,
             state=state,
-            scores=scores,
+            predicted=predicted,
             loss=loss,
             fold_losses=self.fold_losses(truths, absolute),
             rounds=rounds,
             curve=curve,
             fit_seconds=float(np.median(fit_seconds or [0])),
-            view_seconds=float(np.median([fold.view_seconds for fold in folds] or [0])),
+            transform_seconds=float(np.median([fold.transform_seconds for fold in folds] or [0])),
             busy_seconds=sum(fold.busy_seconds for fold in folds),
             started=self.started,
             ended=time.time(),
@@ -64,11 +64,11 @@ class Attempt:
         )
 
 
-def _at(stages: dict[int, Scores], rounds: int) -> Scores:
+def _at(stages: dict[int, Predictions], rounds: int) -> Predictions:
     return stages[_reached(stages, rounds)]
 
 
-def _reached(stages: dict[int, Scores], rounds: int) -> int:
+def _reached(stages: dict[int, Predictions], rounds: int) -> int:
     return max((stage for stage in stages if stage <= rounds), default=min(stages))
 
 

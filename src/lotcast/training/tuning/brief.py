@@ -3,11 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.training.budget import Budget
 from lotcast.training.fitting.workers import Workers
-from lotcast.training.intake.folds import Split
-from lotcast.training.intake.steps import Prepared
+from lotcast.training.ingestion.folds import Split
+from lotcast.training.ingestion.steps import Prepared
 from lotcast.training.tuning.search import Search
 from lotcast.training.tuning.trials import Journal, Trial
 

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
+from lotcast.core.settings import CONF, check, read_yaml
 from lotcast.recipes.recipe import Recipe
-from lotcast.recipes.settings import CONF, check, read_yaml
 from lotcast.training.fitting.sizing import PART_ROWS, grown
-from lotcast.training.intake.folds import Split, thinned
-from lotcast.training.intake.steps import Prepared
+from lotcast.training.ingestion.folds import Split, thinned
+from lotcast.training.ingestion.steps import Prepared
 from lotcast.training.portfolio import Candidate, Portfolio
 from lotcast.training.tuning.brief import Brief, require_a_result, shortfall_notes
 from lotcast.training.tuning.lineup import run_lineup

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from lotcast.errors import UserError
+from lotcast.core.errors import UserError
 from lotcast.training.assembly import loss_name, shown_loss
 from lotcast.training.budget import Budget
 from lotcast.training.tuning.brief import Brief

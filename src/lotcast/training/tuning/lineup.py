@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from lotcast.models.member import Config
 from lotcast.training.fitting.jobs import Job, Outcome
 from lotcast.training.fitting.workers import outcome_of
-from lotcast.training.intake.folds import Split
-from lotcast.training.tuning.attempt import Attempt
+from lotcast.training.ingestion.folds import Split
+from lotcast.training.tuning.attempt import RunningTrial
 from lotcast.training.tuning.brief import Brief
 from lotcast.training.tuning.proposals import Proposal
 from lotcast.training.tuning.search import Search
@@ -28,12 +28,12 @@ def run_lineup(
     state = "complete" if split is search.assignment.folds[0] else "pruned"
     trials = {str(trial.start): trial for trial in search.trials if trial.start in configs}
     seed = search.prepared.problem.recipe.seed
-    running: list[tuple[Attempt, Job, Future[Outcome | None]]] = []
+    running: list[tuple[RunningTrial, Job, Future[Outcome | None]]] = []
     for key, config in configs.items():
         if key not in trials:
             job = Job(config, split, seed, seconds=seconds, threads=threads)
             proposal = Proposal(config, key, search.enqueue(config), seconds, seconds)
-            running.append((Attempt(0, proposal, []), job, brief.workers.submit(job)))
+            running.append((RunningTrial(0, proposal, []), job, brief.workers.submit(job)))
     for attempt, job, future in running:
         outcome = outcome_of(future, job, brief.workers)
         assert outcome is not None

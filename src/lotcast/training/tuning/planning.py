@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lotcast.arrays import Rows
-from lotcast.dataset import Dataset
+from lotcast.core.arrays import Rows
+from lotcast.core.dataset import Dataset
 from lotcast.training.budget import Budget
-from lotcast.training.intake.folds import LARGE_ROWS, Split, sampled, thinned
-from lotcast.training.intake.steps import Prepared
-from lotcast.views.shortlist import KEPT, WIDE
+from lotcast.training.ingestion.folds import LARGE_ROWS, Split, sampled, thinned
+from lotcast.training.ingestion.steps import Prepared
+from lotcast.transformers.shortlist import KEPT, WIDE
 
 MAIN = "main"
 _FOLDS = 5
@@ -47,7 +47,7 @@ def is_large(prepared: Prepared, budget: Budget, cores: int) -> bool:
 
 
 @dataclass(frozen=True)
-class Assignment:
+class SearchPlan:
     name: str
     rows: Rows
     folds: list[Split]
@@ -57,7 +57,7 @@ class Assignment:
     refits: list[Split]
 
 
-def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[Assignment]:
+def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[SearchPlan]:
     """The last search chooses the shipped model. None of them sees its own outer test rows."""
     plan, data, recipe = prepared.plan, prepared.data, prepared.problem.recipe
     most_rows = max(affordable_rows(data, budget.seconds * cores / _FEWEST_FITS), 5_000)
@@ -67,7 +67,7 @@ def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[Assign
         for_all = affordable_rows(data, 0.5 * budget.seconds * cores / fits)
         most_rows = min(most_rows, max(for_all, LARGE_ROWS // 2))
 
-    def assign(name: str, rows: Rows, share: float, folds: int, refits: list[Split]) -> Assignment:
+    def assign(name: str, rows: Rows, share: float, folds: int, refits: list[Split]) -> SearchPlan:
         used = folds = recipe.folds or folds
         if recipe.folds is None and recipe.refit == "all":
             enough = max(_VALIDATION_ROWS_PER_SECOND * budget.seconds, 3_000)
@@ -79,7 +79,7 @@ def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[Assign
                 for refit in refits
                 for part in plan.inner(refit.train, "part", folds, folds, recipe.seed)
             ]
-        return Assignment(name, rows, [thinned(s, most_rows) for s in splits], share, refits)
+        return SearchPlan(name, rows, [thinned(s, most_rows) for s in splits], share, refits)
 
     everything = Split("all", plan.rows, plan.rows[:0])
     if len(plan.outer) == 1:
@@ -91,7 +91,7 @@ def plan_searches(prepared: Prepared, budget: Budget, cores: int) -> list[Assign
     return [*outer, assign(MAIN, plan.rows, 1 - _OUTER_SHARE * len(outer), _FOLDS, [everything])]
 
 
-def plan_one_split(prepared: Prepared, most_rows: int, walk: Sequence[Split]) -> Assignment:
+def plan_one_split(prepared: Prepared, most_rows: int, walk: Sequence[Split]) -> SearchPlan:
     """A search with one validation split, which learns from `most_rows` at most."""
     plan = prepared.plan
     rows = plan.outer[0].train
@@ -104,4 +104,4 @@ def plan_one_split(prepared: Prepared, most_rows: int, walk: Sequence[Split]) ->
         validated = max(validated, int(_FEWEST_RARE_OUTCOMES / max(rarest, 1e-9)))
     split = replace(split, test=sampled(split.test, validated))
     everything = Split("all", plan.rows, plan.rows[:0])
-    return Assignment(MAIN, rows, [split], 1.0, [plan.outer[0], everything, *walk])
+    return SearchPlan(MAIN, rows, [split], 1.0, [plan.outer[0], everything, *walk])

@@ -6,19 +6,19 @@ from dataclasses import dataclass, replace
 import optuna
 
 from lotcast.models.member import Config
-from lotcast.training.intake.steps import Prepared
+from lotcast.training.ingestion.steps import Prepared
 from lotcast.training.portfolio import Candidate
 from lotcast.training.tuning.planning import typical_fit_seconds
 from lotcast.training.tuning.studies import Study
 from lotcast.training.tuning.trials import Trial
-from lotcast.views import PLAIN_VIEWS
+from lotcast.transformers import PLAIN_TRANSFORMERS
 
 FASTEST_LEARNING_RATE = 0.25
 _MOST_FAILURES = 2
 _TRIALS_PER_DIMENSION = 12
 #: How many places a start moves back if its learner, or a view of it, has earned no weight.
 _LEARNER_SETBACK = 10
-_VIEW_SETBACK = 4
+_TRANSFORMER_SETBACK = 4
 _UNTRIED_LEAD = 2
 
 
@@ -60,8 +60,11 @@ class Standing:
         if not self.of(config.learner) and config.learner not in self.running:
             return -_UNTRIED_LEAD * (1 + 100 * named)
         records = [(_LEARNER_SETBACK, self.of(config.learner))] + [
-            (_VIEW_SETBACK, [trial for trial in self.trials if view in trial.config.views])
-            for view in set(config.views) - PLAIN_VIEWS
+            (
+                _TRANSFORMER_SETBACK,
+                [trial for trial in self.trials if transformer in trial.config.transformers],
+            )
+            for transformer in set(config.transformers) - PLAIN_TRANSFORMERS
         ]
         return sum(places * (-self.weight(trials) or 1) for places, trials in records if trials)
 

@@ -7,15 +7,15 @@ from collections.abc import Iterable
 import numpy as np
 import optuna
 
-from lotcast.arrays import Rows
+from lotcast.core.arrays import Rows
+from lotcast.metrics.losses import outcomes
 from lotcast.models.member import Config
-from lotcast.scoring.losses import outcomes
-from lotcast.training.combining.blending import Blender
+from lotcast.training.ensembling.blending import Blender
 from lotcast.training.fitting.jobs import Job, Outcome
-from lotcast.training.intake.folds import Split
-from lotcast.training.intake.steps import Prepared
-from lotcast.training.tuning.attempt import Attempt
-from lotcast.training.tuning.planning import Assignment
+from lotcast.training.ingestion.folds import Split
+from lotcast.training.ingestion.steps import Prepared
+from lotcast.training.tuning.attempt import RunningTrial
+from lotcast.training.tuning.planning import SearchPlan
 from lotcast.training.tuning.proposals import Proposer, Standing
 from lotcast.training.tuning.trials import Journal, Trial
 
@@ -34,7 +34,7 @@ _PATIENCE_ON_FEW_ROWS = 40
 
 
 class Search:
-    def __init__(self, assignment: Assignment, prepared: Prepared, journal: Journal) -> None:
+    def __init__(self, assignment: SearchPlan, prepared: Prepared, journal: Journal) -> None:
         self.assignment, self.prepared, self._journal = assignment, prepared, journal
         self._truths = [prepared.data.target[fold.test] for fold in assignment.folds]
         self.truth = np.concatenate(self._truths)
@@ -47,7 +47,7 @@ class Search:
         self.busy_seconds = 0.0
         #: What the user should know about how the search went.
         self.notes: list[str] = []
-        self._open: list[Attempt] = []
+        self._open: list[RunningTrial] = []
         self._reference: list[float] = []
 
         resumed = journal.read(assignment.name)
@@ -73,14 +73,14 @@ class Search:
     def refit_seconds(self, trials: Iterable[Trial], splits: list[Split] | None = None) -> float:
         """Core seconds to fit these trials again, by default on all that the assignment needs."""
         total = 0.0
-        views: dict[tuple[str, ...], float] = {}
+        transformers: dict[tuple[str, ...], float] = {}
         ratios = [len(s.train) / self.fit_rows for s in splits or self.assignment.refits]
         for trial in trials:
             spec = self.prepared.portfolio.specs[trial.config.learner]
             # The constant covers building the predictor and sending it back.
             total += sum(0.01 + 1.1 * trial.fit_seconds * ratio**spec.growth for ratio in ratios)
-            views[tuple(trial.config.views)] = trial.view_seconds * sum(ratios)
-        return total + sum(views.values())
+            transformers[tuple(trial.config.transformers)] = trial.transform_seconds * sum(ratios)
+        return total + sum(transformers.values())
 
     def reserved_seconds(self, whole: float) -> float:
         """Core seconds set aside to refit the current blend."""
@@ -102,7 +102,7 @@ class Search:
         reserve = self.reserved_seconds(whole) + self._seed_seconds(whole)
         return reserve + sum(count * seconds for count, seconds in folds)
 
-    def next_job(self, spare: float, whole: float) -> tuple[Attempt, int, Job] | None:
+    def next_job(self, spare: float, whole: float) -> tuple[RunningTrial, int, Job] | None:
         """`spare` core seconds are free for a new trial, of the `whole` that this search has."""
         unfinished = [attempt for attempt in self._open if attempt.unsent]
         # A tuned trial runs fold after fold so that it can be pruned, unless a core would idle.
@@ -122,7 +122,7 @@ class Search:
             Job(attempt.proposal.config, split, seed, seconds=attempt.proposal.allowance),
         )
 
-    def _begin(self, spare: float, whole: float) -> Attempt | None:
+    def _begin(self, spare: float, whole: float) -> RunningTrial | None:
         is_needed = not self.weights and not self._open
         most = self.prepared.problem.recipe.max_trials or math.inf
         if len(self.trials) + len(self._open) >= most and not is_needed:
@@ -140,7 +140,7 @@ class Search:
             proposal = self._proposer.next_tuned(standing, allowance, folds)
         if proposal is None:
             return None
-        self._open.append(Attempt(self._next_number, proposal, list(range(folds))))
+        self._open.append(RunningTrial(self._next_number, proposal, list(range(folds))))
         self._next_number += 1
         return self._open[-1]
 
@@ -155,7 +155,7 @@ class Search:
         back = max(patience, len(losses) // 2)
         return len(losses) > back and losses[-1] >= losses[-back - 1] * (1 - least_gain)
 
-    def receive(self, attempt: Attempt, fold: int, outcome: Outcome) -> Trial | None:
+    def receive(self, attempt: RunningTrial, fold: int, outcome: Outcome) -> Trial | None:
         """Take one fold's result, and return the trial if that ends it."""
         attempt.running -= 1
         self.busy_seconds += outcome.busy_seconds
@@ -189,7 +189,7 @@ class Search:
             reference = sum(self._reference[: step + 1])
             handle.report(sum(losses[: step + 1]) / reference if reference else 1.0, step)
 
-    def _end(self, attempt: Attempt, state: str, error: str | None = None) -> Trial:
+    def _end(self, attempt: RunningTrial, state: str, error: str | None = None) -> Trial:
         self._open.remove(attempt)
         trial = attempt.conclude(state, self._truths, self.absolute, error)
         self.add(trial, attempt.proposal.handle)
@@ -209,5 +209,7 @@ class Search:
         self.blend_losses.append(blender.loss(weights))
 
     def blender(self, trials: list[Trial], rows: Rows | slice = slice(None)) -> Blender:
-        table = [outcomes(self.truth[rows], t.scores[rows]) for t in trials if t.scores is not None]
+        table = [
+            outcomes(self.truth[rows], t.predicted[rows]) for t in trials if t.predicted is not None
+        ]
         return Blender(np.array(table), bool(self.prepared.data.classes), self.absolute)

@@ -15,7 +15,7 @@ from lotcast.learners.spec import Dimension, LearnerSpec, Range
 from lotcast.models.member import Config
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
-_VIEWS = "views"
+_TRANSFORMERS = "transformers"
 
 
 def _distribution(dimension: Dimension) -> BaseDistribution:
@@ -41,8 +41,8 @@ class Study:
         self._learner = learner
         self._space = {name: _distribution(dimension) for name, dimension in spec.space.items()}
         #: Per choice of views, the start whose other parameters a tuned trial inherits.
-        self._bases = {",".join(start.views): start for start in reversed(starts)}
-        self._space[_VIEWS] = CategoricalDistribution(sorted(self._bases))
+        self._bases = {",".join(start.transformers): start for start in reversed(starts)}
+        self._space[_TRANSFORMERS] = CategoricalDistribution(sorted(self._bases))
         self._study = optuna.create_study(
             study_name=learner,
             sampler=optuna.samplers.TPESampler(n_startup_trials=3, seed=seed % 2**32),
@@ -50,7 +50,7 @@ class Study:
         )
 
     def enqueue(self, config: Config) -> optuna.Trial:
-        given = {**config.params, _VIEWS: ",".join(config.views)}
+        given = {**config.params, _TRANSFORMERS: ",".join(config.transformers)}
         self._study.enqueue_trial(
             {name: _nearest(given.get(name), space) for name, space in self._space.items()}
         )
@@ -59,8 +59,8 @@ class Study:
     def propose(self) -> tuple[optuna.Trial, Config]:
         trial = self._study.ask(self._space)
         params = dict(trial.params)
-        base = self._bases[params.pop(_VIEWS)]
-        return trial, Config(self._learner, base.views, base.params | params)
+        base = self._bases[params.pop(_TRANSFORMERS)]
+        return trial, Config(self._learner, base.transformers, base.params | params)
 
     def finish(self, trial: optuna.Trial, state: str, loss: float | None) -> None:
         self._study.tell(trial, loss if state == "complete" else None, _STATES[state])

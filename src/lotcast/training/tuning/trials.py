@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lotcast import storage
-from lotcast.arrays import Scores
-from lotcast.files import atomic
+from lotcast.core.arrays import Predictions
+from lotcast.core.files import atomic
 from lotcast.models.member import Config
 
 
-@storage.stored("trial")
+@storage.stored("trial", transform_seconds="view_seconds", predicted="scores")
 @dataclass(frozen=True)
 class Trial:
     number: int
@@ -21,7 +21,7 @@ class Trial:
     #: "complete", "pruned" or "failed".
     state: str
     #: Out-of-fold predictions, fold after fold. Only a complete trial has them.
-    scores: Scores | None
+    predicted: Predictions | None
     loss: float | None
     fold_losses: list[float]
     #: The round count that is best over all folds, or 0 for a learner without rounds.
@@ -30,7 +30,7 @@ class Trial:
     curve: list[list[float]]
     #: What one fit of `rounds` rounds takes, and what its views take.
     fit_seconds: float
-    view_seconds: float
+    transform_seconds: float
     busy_seconds: float
     #: On the clock of `time.time`.
     started: float

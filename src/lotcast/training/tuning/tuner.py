@@ -5,10 +5,10 @@ from collections import Counter
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import replace
 
-from lotcast.errors import listing
-from lotcast.training.combining import correction
+from lotcast.core.errors import listing
+from lotcast.training.ensembling import correction
 from lotcast.training.fitting.jobs import WORKER_DIED, Job, Outcome
-from lotcast.training.tuning.attempt import Attempt
+from lotcast.training.tuning.attempt import RunningTrial
 from lotcast.training.tuning.brief import Brief, require_a_result, shortfall_notes
 from lotcast.training.tuning.planning import plan_searches
 from lotcast.training.tuning.search import Search
@@ -30,8 +30,8 @@ class Tuner:
         assignments[0] = replace(assignments[0], refits=[*assignments[0].refits, *brief.walk])
         self.searches = [Search(assignment, prepared, brief.journal) for assignment in assignments]
         self._workers, self._budget, self._on_trial = workers, budget, brief.on_trial
-        self._running: dict[Future[Outcome | None], tuple[Search, Attempt, int, Job]] = {}
-        self._crashes: Counter[tuple[Attempt, int]] = Counter()
+        self._running: dict[Future[Outcome | None], tuple[Search, RunningTrial, int, Job]] = {}
+        self._crashes: Counter[tuple[RunningTrial, int]] = Counter()
         workers.share(prepared.data)
         self._whole = self._core_seconds_left()
 

@@ -1,0 +1,1 @@
+"""What is worked out from a fitted model: lot rates, reasons, settings, drift and the report."""

@@ -1,0 +1,73 @@
+"""Score a model on labelled rows that the user brings."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lotcast.analysis.lots.rates import find_lot_column
+from lotcast.core.arrays import Array, Rows
+from lotcast.core.errors import UserError, counted
+from lotcast.metrics.scores import LabelledPredictions
+from lotcast.metrics.uncertainty import TIME_STRETCHES
+from lotcast.models.card import Score
+from lotcast.models.ensemble import choose
+from lotcast.models.model import FittedModel
+from lotcast.models.scoring import naive_predictions, summarise
+from lotcast.tables import ReadOptions, Source
+from lotcast.tables.row_keys import hash_labels
+
+
+@dataclass(frozen=True)
+class Labelled:
+    #: The rows that have a label.
+    frame: pd.DataFrame
+    predictions: LabelledPredictions
+    #: What an interval resamples: lots if the rows name them, or else rows.
+    units: Array
+    notes: list[str]
+
+    def take(self, rows: Rows) -> "Labelled":
+        return Labelled(
+            self.frame.iloc[rows], self.predictions.take(rows), self.units[rows], self.notes
+        )
+
+
+def predict_labelled(
+    model: FittedModel,
+    source: Source,
+    options: ReadOptions | None = None,
+    labels: Source | None = None,
+    lot: str | None = None,
+) -> Labelled:
+    given_id = model.card.recipe.get("id") and model.roles.id
+    name = model.target.name
+    as_written = (lot or model.lot_rates.lot, name if model.target.classes else None)
+    table = model.read(source, options, *as_written, target=name, labels=labels, id_column=given_id)
+    truth = model.target.encode(table.frame[table.target], table.conventions)
+    known, notes = ~np.isnan(truth), list(table.notes)
+    if not known.any():
+        raise UserError(f"No row has a {model.target.name!r}. Scoring needs labelled rows.")
+    if not known.all():
+        notes.append(f"Left out {counted((~known).sum(), 'row')} with no {model.target.name!r}.")
+    frame = table.frame[known]
+    truth = truth[known].astype(np.intp) if model.target.classes else truth[known]
+    predicted = model.predict_array(frame)
+    chosen = choose(predicted, model.ensemble.threshold)
+    units = np.arange(len(frame))
+    if (found := find_lot_column(model, lot, frame)) and frame[found].nunique() > 1:
+        units = hash_labels(frame[found])
+    return Labelled(
+        frame, LabelledPredictions(truth, predicted, chosen, model.target.positive), units, notes
+    )
+
+
+def score_labelled(model: FittedModel, labelled: Labelled) -> Score:
+    """The baseline is the best constant for these very rows."""
+    metric, truth = model.card.score.metric, labelled.predictions.truth
+    baseline = naive_predictions(model.target, metric, truth, truth)
+    predictions, units = labelled.predictions, labelled.units
+    if "time" in model.card.split and len(np.unique(units)) == len(units):
+        # Neighbours in time err together.
+        units = np.arange(len(units)) * TIME_STRETCHES // len(units)
+    return summarise(model.target, metric, predictions, baseline, units, model.costs)

@@ -1,0 +1,96 @@
+"""The report's charts, sized to be read on a phone."""
+
+import numpy as np
+from markupsafe import Markup
+
+from lotcast.core.charts import Axis, Series, plane
+from lotcast.core.charts.drawing import COLOURS
+from lotcast.models.findings import Checks, Curve, Findings
+from lotcast.models.target import Target
+from lotcast.models.wording import class_name
+
+_SIZE = (360, 270)
+_MOST_LINES = 6
+#: From the worst grade to the best.
+_GRADE_COLOURS = ("#b2182b", "#e08214", "#c9a227", "#1b9e77", "#56b4e9", "#2563a8")
+
+
+def class_colours(target: Target, checks: Checks) -> dict[int, str]:
+    count = len(checks.classes)
+    if target.ordered and count <= len(_GRADE_COLOURS):
+        shades = np.linspace(0, len(_GRADE_COLOURS) - 1, count).round().astype(int)
+        return {c: _GRADE_COLOURS[shade] for c, shade in zip(checks.classes, shades, strict=True)}
+    if target.positive is not None:
+        return {c: COLOURS[0] if c == target.positive else "#c3cad4" for c in checks.classes}
+    return {c: COLOURS[number % len(COLOURS)] for number, c in enumerate(checks.classes)}
+
+
+def calibration(checks: Checks, target: Target) -> Markup:
+    stated, happened = checks.pairs.T
+    ends = (0, checks.pairs.max())
+    asked = (
+        "the likeliest class" if target.positive is None else class_name(target, target.positive)
+    )
+    return plane(
+        [Series(stated, happened, style="both")],
+        Axis(f"Stated chance of {asked}", ends, percent=True),
+        Axis("How often it happened", ends, percent=True),
+        size=_SIZE,
+        guide=(0, 1),
+    )
+
+
+def predicted_against_true(checks: Checks, target: Target) -> Markup:
+    predicted, truth = checks.pairs.T
+    ends = (checks.pairs.min(), checks.pairs.max())
+    x, y = Axis(f"Predicted {target.name}", ends), Axis(f"True {target.name}", ends)
+    return plane([Series(predicted, truth, style="cloud")], x, y, size=_SIZE, guide=(0, 1))
+
+
+def residuals(
+    checks: Checks, target: Target, size: tuple[int, int] = _SIZE, title: str = ""
+) -> Markup:
+    predicted, truth = checks.pairs.T
+    x, y = Axis(f"Predicted {target.name}"), Axis("True less predicted")
+    errors = Series(predicted, truth - predicted, style="cloud")
+    return plane([errors], x, y, title=title, size=size, guide=(0, 0))
+
+
+def response_curve(curve: Curve, findings: Findings, target: Target) -> Markup:
+    """All of a model's curves share their vertical axis, so that their heights compare."""
+    checks = findings.checks
+    if target.positive is not None:
+        shown, label = [target.positive], f"Chance of {class_name(target, target.positive)}"
+    elif target.classes:
+        commonest = np.argsort(checks.overall.actual)[::-1][:_MOST_LINES]
+        shown, label = sorted(checks.classes[index] for index in commonest), "Chance"
+    else:
+        shown, label = [0], f"Predicted {target.name}"
+    heights = np.vstack([d.curve.predicted[:, shown] for d in findings.drivers if d.curve])
+    ends = (0 if target.classes else heights.min(), heights.max())
+    names = [] if curve.span else list(map(str, curve.values))
+    x = np.arange(len(names)) if names else np.array(curve.values)
+    colours = class_colours(target, checks)
+    series = [
+        Series(
+            x,
+            curve.predicted[:, output],
+            str(target.classes[output]) if len(shown) > 1 else "",
+            "dots" if names else "both",
+            colours.get(output),
+        )
+        for output in shown
+    ]
+    return plane(
+        series,
+        Axis(curve.axis, categories=names),
+        Axis(label, ends, percent=bool(target.classes)),
+        size=_SIZE,
+        band=curve.span[1:3],
+    )
+
+
+def ink(colour: str) -> str:
+    """The colour for text on a background."""
+    brightness = np.dot(list(bytes.fromhex(colour[1:])), (0.3, 0.59, 0.11))
+    return "#111827" if brightness > 135 else "#fff"

@@ -1,0 +1,1 @@
+"""What every layer needs: arrays, errors, files, settings and charts."""

@@ -1,1 +1,0 @@
-"""From the predictions for parts to rates per lot, with intervals."""

@@ -1,0 +1,66 @@
+"""How far a score, or a difference between two, could move on other rows like these."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lotcast.core.arrays import Array
+from lotcast.metrics.scores import LabelledPredictions, Metric, Weighted
+
+#: Rows in time order are resampled in this many stretches.
+TIME_STRETCHES = 40
+_MOST_UNITS = 2_000
+_DRAWS = 300
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float
+    standard_error: float
+    #: How many independent units (rows, lots or stretches of time) it rests on.
+    units: int
+
+    def bound(self, level: float) -> float:
+        """The value that the truth lies below with this probability."""
+        from scipy.special import stdtrit
+
+        return self.value + float(stdtrit(max(self.units - 1, 1), level)) * self.standard_error
+
+    def interval(self, coverage: float = 0.95) -> tuple[float, float]:
+        return self.bound((1 - coverage) / 2), self.bound((1 + coverage) / 2)
+
+
+def bootstrap(statistic: Weighted, units: Array) -> Estimate:
+    """Resample whole units. Rows with the same value in `units` stay together."""
+    random = np.random.default_rng(0)
+    distinct, unit = np.unique(units, return_inverse=True)
+    count = min(len(distinct), _MOST_UNITS)
+    # Pooling independent units at random leaves the error as it is.
+    unit = (random.permutation(len(distinct)) % count)[unit]
+    # Smooth weights, unlike counts, never leave a rare class out of a draw.
+    draws = [statistic(random.exponential(size=count)[unit]) for _ in range(_DRAWS)]
+    error = float(np.std(draws) * np.sqrt((count + 1) / max(count - 1, 1)))
+    return Estimate(statistic(np.ones(len(units))), error, count)
+
+
+def score_interval(
+    metric: Metric, predictions: LabelledPredictions, units: Array
+) -> tuple[float, float]:
+    """The 95% interval, within the values that the metric can take."""
+    lower, upper = bootstrap(metric.prepare(predictions), units).interval()
+    lowest = -np.inf if metric.name in ("r2", "quadratic_kappa") else 0.0
+    return max(lower, lowest), min(upper, 1.0 if metric.higher_is_better else np.inf)
+
+
+def relative_advantage(
+    metric: Metric, ours: LabelledPredictions, theirs: LabelledPredictions, units: Array
+) -> Estimate:
+    """How much better `ours` is on the same rows, as a share of the larger score."""
+    first, second = metric.prepare(ours), metric.prepare(theirs)
+    sign = 1 if metric.higher_is_better else -1
+
+    def share(weights: Array) -> float:
+        mine, other = first(weights), second(weights)
+        return sign * (mine - other) / (max(abs(mine), abs(other)) or 1)
+
+    return bootstrap(share, units)

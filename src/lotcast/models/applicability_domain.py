@@ -1,0 +1,121 @@
+"""Where the training rows lie, and whether a new row is far from them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lotcast.core.arrays import Array, Matrix, Rows
+from lotcast.core.dataset import Dataset
+from lotcast.storage import stored
+
+_MOST_ROWS = 2_000
+_FEWEST_ROWS = 50
+_MOST_VALUES = 250_000
+#: How far past a column's range is far, as a share of that range. Long tails raise it.
+_LEAST_MARGIN = 0.25
+_MOST_JOINT_COLUMNS = 24
+#: Far, as a multiple of the joint distance that nearly all training rows stay within.
+_JOINT_MARGIN = 1.6
+#: With fewer rows per category than this, new categories are everyday.
+_ROWS_PER_CATEGORY = 20
+
+
+def spread_rows(count: int, most: int) -> Rows:
+    """Up to `most` of `count` rows, in random order but always the same."""
+    return np.random.default_rng(0).choice(count, min(most, count), replace=False)
+
+
+def standardised(values: Array) -> Array:
+    """Per column, mean 0 and deviation 1. Missing values become 0."""
+    known = ~np.isnan(values)
+    counts = np.maximum(known.sum(axis=0), 1)
+    filled = np.where(known, values, 0).astype(np.float64)
+    centred = np.where(known, filled - filled.sum(axis=0) / counts, 0)
+    spread = np.sqrt(np.square(centred).sum(axis=0) / counts)
+    return np.asarray(centred / np.where(spread > 0, spread, 1))
+
+
+def whitening(values: Array, floor: float) -> Array:
+    """The matrix that undoes the scales and correlations of centred, complete columns.
+
+    `floor` is the least variance that any direction counts as having, after scaling.
+    """
+    spread = values.std(axis=0)
+    spread[spread == 0] = 1
+    scaled = values / spread
+    variances, directions = np.linalg.eigh(scaled.T @ scaled / len(values))
+    return np.asarray(directions / np.sqrt(np.maximum(variances, floor)) / spread[:, None])
+
+
+@stored("ellipsoid")
+@dataclass(frozen=True)
+class Ellipsoid:
+    """Holds the usual combinations of a few columns."""
+
+    columns: Array
+    centre: Array
+    #: Maps the ellipsoid onto the unit ball.
+    axes: Array
+
+    @classmethod
+    def around(cls, sample: Matrix, candidates: list[int]) -> "Ellipsoid":
+        complete = np.isnan(sample).mean(axis=0) < 0.02
+        most = min(_MOST_JOINT_COLUMNS, len(sample) // 15)
+        columns = np.array([c for c in candidates if complete[c]][:most], np.intp)
+        values = sample[:, columns].astype(np.float64)
+        values = values[~np.isnan(values).any(axis=1)]
+        centre = values.mean(axis=0)
+        axes = whitening(values - centre, floor=0.003)
+        square = np.quantile(np.square((values - centre) @ axes).sum(axis=1), 0.995)
+        # As it would be had that row not stretched the ellipsoid itself.
+        usual = np.sqrt(square / max(1 - square / len(values), 0.1))
+        return cls(columns, centre, axes / (_JOINT_MARGIN * usual or 1))
+
+    def excludes(self, features: Matrix) -> Array:
+        mapped = (features[:, self.columns] - self.centre) @ self.axes
+        return np.asarray(np.square(mapped).sum(axis=1) > 1)
+
+
+@stored("territory")
+@dataclass(frozen=True)
+class ApplicabilityDomain:
+    #: The features of some training rows, without their ids, lots or outcomes.
+    sample: Matrix
+    #: Per number column, the least and the greatest value in training.
+    low: Array
+    high: Array
+    #: Per number column, the values past which a row is unusual.
+    floor: Array
+    ceiling: Array
+    #: Category columns that had no gap in training, and few enough categories to know them all.
+    closed: Array
+    joint: Ellipsoid
+
+    @classmethod
+    def of(cls, data: Dataset, numbers: int, ranked: list[int]) -> "ApplicabilityDomain":
+        """The first `numbers` features are number columns. `ranked` lists those that matter."""
+        most = int(np.clip(_MOST_VALUES // data.width, _FEWEST_ROWS, _MOST_ROWS))
+        sample = data.features[spread_rows(len(data), most)]
+        even, odd = data.features[::2, :numbers], data.features[1::2, :numbers]
+        even_low, even_high = np.fmin.reduce(even), np.fmax.reduce(even)
+        low, high = np.fmin(even_low, np.fmin.reduce(odd)), np.fmax(even_high, np.fmax.reduce(odd))
+        # How far one half of the rows strays past the other shows how far usual rows will.
+        tried = odd[spread_rows(len(odd), 4 * most)]
+        past = np.fmax(even_low - tried, tried - even_high) / np.where(high > low, high - low, 1)
+        strays = np.fmax.reduce(past, axis=1, initial=0)
+        margin = max(_LEAST_MARGIN, 2 * float(np.quantile(strays, 0.98))) * (high - low)
+        closed = [
+            column
+            for column in np.flatnonzero(data.cardinalities)
+            if data.cardinalities[column] * _ROWS_PER_CATEGORY <= len(data)
+            and not np.isnan(data.features[:, column]).any()
+        ]
+        joint = Ellipsoid.around(sample, [column for column in ranked if column < numbers])
+        return cls(sample, low, high, low - margin, high + margin, np.array(closed, np.intp), joint)
+
+    def unusual(self, features: Matrix) -> Array:
+        """Per row: a number far out of range, a new category, or a combination far from any."""
+        numbers = features[:, : len(self.floor)]
+        far = ((numbers < self.floor) | (numbers > self.ceiling)).any(axis=1)
+        new = np.isnan(features[:, self.closed]).any(axis=1)
+        return np.asarray(far | new | self.joint.excludes(features))

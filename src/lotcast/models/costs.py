@@ -1,0 +1,38 @@
+"""What a pass/fail decision costs, and how often it goes wrong either way."""
+
+from typing import TYPE_CHECKING
+
+from lotcast.core.arrays import Array
+from lotcast.metrics.scores import LabelledPredictions
+from lotcast.models.acceptance import Costs
+from lotcast.models.target import Target
+
+if TYPE_CHECKING:
+    from lotcast.models.model import FittedModel
+
+_WORDS = {"escape_rate": "of bad parts escape", "false_reject_rate": "of good parts are rejected"}
+
+
+def part_costs(costs: Costs, is_bad: Array, is_rejected: Array) -> Array:
+    return costs.escape * (is_bad & ~is_rejected) + costs.false_reject * (is_rejected & ~is_bad)
+
+
+def cost_scores(costs: Costs, target: Target, predictions: LabelledPredictions) -> dict[str, float]:
+    """The escapes are a share of the bad parts, and the false rejects of the good ones."""
+    bad = costs.bad_class(target)
+    is_bad, is_rejected = predictions.truth == bad, predictions.chosen == bad
+    mistakes = {"escape_rate": ~is_rejected[is_bad], "false_reject_rate": is_rejected[~is_bad]}
+    rates = {name: float(wrong.mean()) for name, wrong in mistakes.items() if len(wrong)}
+    return rates | {"cost_per_part": float(part_costs(costs, is_bad, is_rejected).mean())}
+
+
+def describe_decision(model: "FittedModel", scores: dict[str, float]) -> list[str]:
+    """A sentence on `cost_scores`, if the model has costs."""
+    if model.costs is None or (threshold := model.ensemble.threshold) is None:
+        return []
+    label = str(model.target.classes[threshold.positive])
+    shown = [f"{scores[name]:.1%} {words}" for name, words in _WORDS.items() if name in scores]
+    return [
+        f"A part is rejected once its chance of {label!r} reaches {threshold.probability:.3g}. "
+        f"Then {' and '.join(shown)}, at a cost of {scores['cost_per_part']:.4g} per part."
+    ]

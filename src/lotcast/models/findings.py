@@ -1,0 +1,84 @@
+"""What training finds out about a model, kept with it for reasons, settings and the report."""
+
+from dataclasses import dataclass
+
+from lotcast.core.arrays import Array
+from lotcast.models.applicability_domain import ApplicabilityDomain
+from lotcast.storage import stored
+
+
+@stored("curve", predicted="scores")
+@dataclass(frozen=True)
+class Curve:
+    """The average prediction as one driver moves."""
+
+    #: What `values` are: the column's name, or a part of its dates.
+    axis: str
+    #: Numbers in the column's own unit, or categories.
+    values: list[float] | list[str]
+    #: Values by classes, or values by one.
+    predicted: Array
+    #: For numbers: the least, the 5% and 95% points, and the greatest in training.
+    span: list[float]
+
+
+@stored("driver")
+@dataclass(frozen=True)
+class Driver:
+    #: Columns that move together. The model leans most on the first.
+    columns: list[str]
+    #: Its part in the loss that shuffling the drivers, one at a time, adds on held-out rows.
+    share: float
+    #: Whether that added loss stands out from chance.
+    clear: bool
+    #: In words.
+    direction: str
+    curve: Curve | None
+
+    @property
+    def label(self) -> str:
+        first, *others = self.columns
+        return " + ".join(self.columns) if len(others) < 2 else f"{first} + {len(others)} related"
+
+
+@stored("lot check")
+@dataclass(frozen=True)
+class LotCheck:
+    name: str
+    rows: int
+    #: The rate of each class, or the mean.
+    predicted: list[float]
+    actual: list[float]
+
+
+@stored("checks")
+@dataclass(frozen=True)
+class Checks:
+    """How the held-out predictions compare with the truth."""
+
+    #: Whether the score is clearly better than the naive baseline's.
+    beats_baseline: bool
+    #: A sentence, if one of the recipe's floors is missed.
+    missed_floor: str | None
+    #: The positions of the commonest classes, which `confusion` is limited to.
+    classes: list[int]
+    confusion: Array
+    #: Pairs of predicted and true: values of single rows, or rates of bins of rows.
+    pairs: Array
+    #: The last few held-out lots, and all held-out rows as one.
+    lots: list[LotCheck]
+    overall: LotCheck
+    lot_count: int
+    #: The mean distance between a lot's predicted and actual rates or mean.
+    lot_error: float
+    #: Per class, the 90% range of its rate among the held-out rows likeliest to be of it.
+    best_rates: list[list[float]]
+
+
+@stored("findings", domain="territory")
+@dataclass(frozen=True)
+class Findings:
+    #: Strongest first. Of a wide table, only those that the model reacts to most.
+    drivers: list[Driver]
+    domain: ApplicabilityDomain
+    checks: Checks

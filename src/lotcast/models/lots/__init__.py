@@ -1,0 +1,1 @@
+"""What a model stores about lots: how the errors of one lot go together."""

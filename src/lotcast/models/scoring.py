@@ -1,0 +1,48 @@
+"""A model's score on labelled rows, beside that of the naive baseline."""
+
+import numpy as np
+
+from lotcast.core.arrays import Array
+from lotcast.metrics.scores import METRICS, LabelledPredictions, all_scores
+from lotcast.metrics.uncertainty import score_interval
+from lotcast.models.acceptance import Costs
+from lotcast.models.card import Score
+from lotcast.models.costs import cost_scores
+from lotcast.models.ensemble import choose
+from lotcast.models.target import Target
+
+
+def naive_predictions(
+    target: Target, metric: str, known: Array, truth: Array
+) -> LabelledPredictions:
+    """The best constant answer for the metric, going by the `known` outcomes."""
+    if not target.classes:
+        constant = np.array([np.median(known) if metric == "mae" else known.mean()])
+    else:
+        # For a ranking, shares that differ between folds would count as information.
+        counts = np.bincount(known, minlength=len(target.classes)) * (metric != "roc_auc") + 0.5
+        constant = counts / counts.sum()
+    predicted = np.tile(constant, (len(truth), 1))
+    always_positive = metric == "f1" and target.positive is not None
+    chosen = np.full(len(truth), target.positive) if always_positive else choose(predicted, None)
+    return LabelledPredictions(truth, predicted, chosen, target.positive)
+
+
+def summarise(
+    target: Target,
+    name: str,
+    predictions: LabelledPredictions,
+    baseline: LabelledPredictions,
+    units: Array,
+    costs: Costs | None = None,
+) -> Score:
+    metric = METRICS[name]
+    mistakes = cost_scores(costs, target, predictions) if costs else {}
+    return Score(
+        metric=name,
+        value=metric(predictions),
+        interval=list(score_interval(metric, predictions, units)),
+        baseline=metric(baseline),
+        others=all_scores(predictions, target.ordered) | mistakes,
+        rows=len(units),
+    )

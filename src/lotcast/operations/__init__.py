@@ -1,0 +1,1 @@
+"""Running Lotcast: MLflow tracking, Prefect servers, schedules, serving and clusters."""

@@ -1,0 +1,129 @@
+"""Predict from a table of any size into a file."""
+
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lotcast.core.errors import UserError
+from lotcast.models.model import FittedModel
+from lotcast.tables import ReadOptions, Source, Table, write_table
+from lotcast.tables.file_columns import arranged
+
+
+@dataclass(frozen=True)
+class Written:
+    output: str
+    #: In the output: parts, or lots.
+    rows: int
+    model_version: int | None
+    notes: list[str]
+
+
+@dataclass
+class Stream:
+    """A source in batches as the model reads it, and the notes on how it was read."""
+
+    model: FittedModel
+    source: Source
+    options: ReadOptions
+    #: Small batches keep the progress bar moving where each row takes long.
+    most_rows: int | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def note(self, notes: list[str]) -> None:
+        self.notes = list(dict.fromkeys([*self.notes, *notes]))
+
+    def frames(self, *also: str | None) -> Iterator[pd.DataFrame]:
+        tables = self.model.batches(self.source, self.options, *also)
+        for table in _with_progress(_cut(tables, self.most_rows) if self.most_rows else tables):
+            self.note(table.notes)
+            yield table.frame
+
+
+def predict_to_file(
+    model: FittedModel,
+    source: Source,
+    output: Path,
+    options: ReadOptions,
+    *,
+    per_lot: bool = False,
+    lot: str | None = None,
+    measurements: bool = False,
+    cluster: str | None = None,
+) -> Written:
+    """Naming a `lot` column implies `per_lot`."""
+    if measurements and (per_lot or lot):
+        raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
+    stream = Stream(model, source, options)
+    is_text = output.suffix.lower() not in (".parquet", ".pq", ".xlsx")
+
+    def each(
+        function: Callable[[FittedModel, pd.DataFrame], Any], *also: str | None
+    ) -> Iterator[tuple[pd.DataFrame, Any]]:
+        if cluster is None:
+            return ((frame, function(model, frame)) for frame in stream.frames(*also))
+        from lotcast.operations.cluster.batches import map_on_cluster
+
+        return map_on_cluster(cluster, function, model, stream.frames(*also))
+
+    # A generator, so that the writer refuses a bad path before any row is read.
+    def lots() -> Iterator[pd.DataFrame]:
+        from lotcast.analysis.lots.rates import LotTally
+
+        tally = LotTally(model, lot)
+        for frame, outputs in each(FittedModel.predict_array, lot or model.lot_rates.lot):
+            tally.add(frame, outputs)
+        stream.note(tally.notes)
+        yield tally.table()
+
+    def parts(model: FittedModel, frame: pd.DataFrame) -> pd.DataFrame:
+        predicted = model.predict_frame(frame)
+        if is_text and isinstance(next(iter(model.target.classes), None), float):
+            # A number would lose the ".0" that its label has.
+            predicted["prediction"] = predicted["prediction"].astype(str)
+        if not measurements:
+            return predicted
+        return pd.concat([predicted, model.predict_measurements(frame)], axis=1)
+
+    layout = model.card.recipe.get("file_columns", {})
+    predictions = lots() if per_lot or lot else arranged((rows for _, rows in each(parts)), layout)
+    rows = write_table(predictions, output, inputs=[source])
+    return Written(
+        str(output), rows, model.identity.version if model.identity else None, stream.notes
+    )
+
+
+def _cut(tables: Iterator[Table], most_rows: int) -> Iterator[Table]:
+    done = 0.0
+    for table in tables:
+        rows = len(table.frame)
+        for start in range(0, rows, most_rows):
+            left = max(rows - start - most_rows, 0) / rows
+            progress = table.progress - left * (table.progress - done)
+            yield replace(table, frame=table.frame[start : start + most_rows], progress=progress)
+        done = table.progress
+
+
+def _with_progress(tables: Iterator[Table]) -> Iterator[Table]:
+    """On a terminal, a source of several batches gets a bar."""
+    if not sys.stderr.isatty():
+        yield from tables
+        return
+    from rich.console import Console
+    from rich.progress import Progress
+
+    bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+    task = bar.add_task("Predicting", total=1)
+    try:
+        for table in tables:
+            if table.progress < 1:
+                bar.start()
+            yield table
+            bar.update(task, completed=table.progress)
+    finally:
+        if bar.live.is_started:
+            bar.stop()

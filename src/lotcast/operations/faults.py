@@ -1,0 +1,32 @@
+"""Which faults may pass by themselves, and so deserve another try."""
+
+import errno
+
+import httpx
+import requests
+
+from lotcast.core.errors import UserError
+
+_NETWORK = (
+    ConnectionError,
+    TimeoutError,
+    httpx.TransportError,
+    requests.ConnectionError,
+    requests.Timeout,
+    requests.exceptions.RetryError,
+)
+#: What a network share answers while it is away.
+_SHARE_ERRORS = {errno.EIO, errno.ESTALE, errno.EHOSTDOWN, errno.EHOSTUNREACH, errno.ENETUNREACH}
+
+
+def is_transient(error: BaseException | None) -> bool:
+    """Libraries wrap what went wrong, so the causes count too. Bad input never passes."""
+    if error is None or isinstance(error, UserError):
+        return False
+    return (
+        isinstance(error, _NETWORK)
+        or (isinstance(error, OSError) and error.errno in _SHARE_ERRORS)
+        or (isinstance(error, httpx.HTTPStatusError) and error.response.is_server_error)
+        or getattr(error, "error_code", None) == "TEMPORARILY_UNAVAILABLE"
+        or is_transient(error.__cause__ or error.__context__)
+    )

@@ -1,0 +1,1 @@
+"""Schedules, and the `lotcast up` process that runs them."""

@@ -1,0 +1,151 @@
+"""The HTTP routes, and the checks that a request passes before it is read."""
+
+import hmac
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import Any
+
+import anyio
+import pandas as pd
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
+
+from lotcast.core.errors import UserError
+from lotcast.models.model import FittedModel
+from lotcast.operations.serving.live import LiveModel
+from lotcast.operations.serving.protocol import (
+    TooLarge,
+    frame_from_csv,
+    frame_from_json,
+    to_json_bytes,
+)
+from lotcast.tables import to_csv_bytes
+
+Reader = Callable[[FittedModel, bytes], pd.DataFrame]
+
+_READERS: dict[str, Reader] = {"application/json": frame_from_json, "text/csv": frame_from_csv}
+#: Smaller requests are answered sooner than a thread could be handed the work.
+_INLINE_BYTES = 16_384
+_LARGE_REQUESTS_AT_ONCE = 2
+_LINGER_SECONDS = 10
+_ERROR_CODES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 500: "INTERNAL_ERROR"}
+
+
+class _Refusal(JSONResponse):
+    """An error in MLflow's shape."""
+
+    def __init__(self, status: int, message: str, *, unread: bool = False) -> None:
+        content = {
+            "error_code": _ERROR_CODES.get(status, "BAD_REQUEST"),
+            "message": message.encode(errors="replace").decode(),
+        }
+        super().__init__(content, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+        self._unread = unread
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        start = {"status": self.status_code, "headers": self.raw_headers}
+        await send({"type": "http.response.start", **start})
+        await send({"type": "http.response.body", "body": self.body, "more_body": True})
+        # A client that is still sending would see a broken connection instead of the answer.
+        with anyio.move_on_after(_LINGER_SECONDS):
+            while self._unread and (await receive()).get("more_body"):
+                pass
+        await send({"type": "http.response.body"})
+
+
+class _Routes:
+    def __init__(self, live: LiveModel, max_bytes: int, token: str | None, hosts: set[str]) -> None:
+        self._live, self._max_bytes, self._token, self._hosts = live, max_bytes, token, hosts
+        self._threads = anyio.CapacityLimiter(_LARGE_REQUESTS_AT_ONCE)
+        self._release = version("lotcast")
+
+    def _refuse_stranger(self, request: Request) -> Response | None:
+        if self._token is None:
+            # A web page can point its own host name at loopback, and then read the answers.
+            if request.url.hostname in self._hosts:
+                return None
+            message = "Address this server as localhost, or start it with LOTCAST_SERVE_TOKEN."
+            return _Refusal(403, message, unread=True)
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        is_right = hmac.compare_digest(given.encode("latin-1"), self._token.encode())
+        if is_right and scheme.lower() == "bearer":
+            return None
+        return _Refusal(401, "Send the header `Authorization: Bearer TOKEN`.", unread=True)
+
+    def _served(self) -> dict[str, Any]:
+        identity = self._live.model.identity
+        return {"name": identity and identity.name, "model_version": identity and identity.version}
+
+    async def health(self, request: Request) -> Response:
+        """Open to probes without the token, which learn nothing else."""
+        details = self._served() | {"problem": self._live.problem}
+        return JSONResponse({"status": "ok", **({} if self._refuse_stranger(request) else details)})
+
+    async def version(self, request: Request) -> Response:
+        answer = {"lotcast": self._release, **self._served()}
+        return self._refuse_stranger(request) or JSONResponse(answer)
+
+    async def invocations(self, request: Request) -> Response:
+        if refusal := self._refuse_stranger(request):
+            return refusal
+        media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if media_type not in _READERS:
+            return _Refusal(415, f"Set Content-Type to {' or '.join(_READERS)}.", unread=True)
+        body = await self._body(request)
+        if isinstance(body, Response):
+            return body
+        as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
+        work = (self._live.model, _READERS[media_type], body, as_csv)
+        if len(body) <= _INLINE_BYTES:
+            return _answer(*work)
+        return await anyio.to_thread.run_sync(_answer, *work, limiter=self._threads)
+
+    async def _body(self, request: Request) -> bytes | Response:
+        """Counted as it arrives, since a chunked body declares no length."""
+        declared = int(request.headers.get("content-length", 0))
+        body, has_more = bytearray(), True
+        while max(declared, len(body)) <= self._max_bytes:
+            if not has_more:
+                return bytes(body)
+            message = await request.receive()
+            if message["type"] == "http.disconnect":
+                return Response(status_code=400)
+            body += message.get("body", b"")
+            has_more = message.get("more_body", False)
+        return _Refusal(
+            413,
+            f"The request is over {self._max_bytes:,} bytes, the limit. Send fewer rows at a "
+            "time, or start the server with a larger --max-mb.",
+            unread=has_more,
+        )
+
+
+def _answer(model: FittedModel, read: Reader, body: bytes, as_csv: bool) -> Response:
+    try:
+        predictions = model.predict_frame(read(model, body))
+    except UserError as error:
+        return _Refusal(413 if isinstance(error, TooLarge) else 400, str(error))
+    if as_csv:
+        return Response(to_csv_bytes(predictions), media_type="text/csv")
+    return Response(to_json_bytes(predictions), media_type="application/json")
+
+
+def _report_fault(request: Request, error: Exception) -> Response:
+    return _Refusal(500, f"{type(error).__name__} in the server. Its log has the details.")
+
+
+def create_app(live: LiveModel, max_bytes: int, token: str | None, hosts: set[str]) -> Starlette:
+    """With no token, only requests addressed to one of `hosts` are answered."""
+    routes = _Routes(live, max_bytes, token, hosts)
+    return Starlette(
+        routes=[
+            Route("/invocations", routes.invocations, methods=["POST"]),
+            Route("/ping", routes.health),
+            Route("/health", routes.health),
+            Route("/version", routes.version),
+        ],
+        exception_handlers={Exception: _report_fault},
+    )

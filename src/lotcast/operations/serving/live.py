@@ -1,0 +1,80 @@
+"""The model being served, which follows its alias in the registry."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import pandas as pd
+
+from lotcast.models.model import FittedModel, Identity
+from lotcast.operations.loading import load, names_folder
+from lotcast.operations.tracking.lookup import find_identity
+
+POLL_SECONDS = 0.5
+_RETRY_SECONDS = 30
+
+_log = logging.getLogger(__name__)
+
+
+class LiveModel:
+    """A request reads `model` once and keeps it, so a swap never touches one in progress."""
+
+    def __init__(self, reference: str) -> None:
+        self.reference = reference
+        self.model = _warmed(load(reference))
+        #: Why the version that the registry names is not the one being served.
+        self.problem: str | None = None
+        self._broken: tuple[Identity, float] | None = None
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        """Refresh in the background. A model folder stays as it was loaded."""
+        stop = threading.Event()
+
+        def follow() -> None:
+            while not stop.wait(POLL_SECONDS):
+                self.refresh()
+
+        if not names_folder(self.reference):
+            threading.Thread(target=follow, daemon=True).start()
+        try:
+            yield
+        finally:
+            stop.set()
+
+    def refresh(self) -> None:
+        """Whatever goes wrong, with the registry or a new version, the old model stays."""
+        try:
+            self._swap()
+        except Exception as error:
+            problem = f"{type(error).__name__}: {error}"
+            if problem != self.problem:
+                _log.warning("Still serving %s. %s", describe(self.model), problem)
+            self.problem = problem
+
+    def _swap(self) -> None:
+        wanted = find_identity(self.reference)
+        if wanted != self.model.identity:
+            if self._broken and self._broken[0] == wanted and time.monotonic() < self._broken[1]:
+                return
+            self._broken = (wanted, time.monotonic() + _RETRY_SECONDS)
+            self.model = _warmed(load(f"{wanted.name}/{wanted.version}"))
+            _log.info("Now serving %s.", describe(self.model))
+        self.problem = self._broken = None
+
+
+def describe(model: FittedModel) -> str:
+    identity = model.identity
+    return f"{identity.name} version {identity.version}" if identity else "an unregistered model"
+
+
+def _warmed(model: FittedModel) -> FittedModel:
+    """Predict once, so that no client waits for lazy set-up or meets a model that cannot."""
+    blank = pd.DataFrame(np.nan, index=range(1), columns=list(model.preprocessor.kinds))
+    if not np.isfinite(model.predict_array(blank)).all():
+        raise RuntimeError(f"{describe(model)} predicts values that are not numbers.")
+    model.predict_frame(blank)
+    return model

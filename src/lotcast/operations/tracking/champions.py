@@ -1,0 +1,103 @@
+"""The champion alias and its history. The alias is the truth, whoever moved it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from lotcast.core.errors import UserError
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.lookup import CHAMPION
+from lotcast.operations.tracking.store import client
+from lotcast.operations.workspace.home import Workspace
+
+#: On a version that a person took out of service: how they did.
+REJECTED = "gate_rejected"
+_HISTORY = "champion_history"
+#: A tag's length is limited.
+_LONGEST_HISTORY = 500
+
+
+class Champions:
+    """One model's champions. Get it from `champions`, which holds the lock."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        model = registry.registered_model(name)
+        self.versions = {int(version.version): version for version in registry.versions(name)}
+        self.current = registry.aliases(name).get(CHAMPION)
+        self._history: list[int] = json.loads(model.tags.get(_HISTORY, "[]"))
+        last = self._history[-1] if self._history else None
+        if self.current != last:
+            if last in self.versions:
+                self.reject(last, "replaced by hand")
+            if self.current is not None:
+                self._enter(self.current, self._history)
+
+    def tag(self, number: int, **tags: object) -> None:
+        """None removes a tag."""
+        known = self.versions[number].tags
+        for key, value in tags.items():
+            if value is not None:
+                known[key] = str(value)[:5_000]
+                client().set_model_version_tag(self.name, str(number), key, known[key])
+            elif known.pop(key, None) is not None:
+                client().delete_model_version_tag(self.name, str(number), key)
+
+    def reject(self, number: int, how: str) -> None:
+        self.tag(number, **{REJECTED: how})
+
+    def crown(self, number: int) -> None:
+        self._move(number, self._history)
+
+    def previous(self) -> int:
+        """The champion before this one, among the versions that still exist."""
+        if self.current is None:
+            raise UserError(
+                f"{self.name!r} has no champion to roll back. "
+                f"Choose one with `lotcast promote {self.name}`."
+            )
+        for number in reversed(self._history):
+            if number != self.current and number in self.versions:
+                return number
+        raise UserError(
+            f"{self.name!r} had no champion before version {self.current}. To choose another "
+            f"version, run `lotcast promote {self.name} --version N --force`."
+        )
+
+    def step_back(self) -> None:
+        number = self.previous()
+        assert self.current is not None
+        self.reject(self.current, "rolled back")
+        place = max(index for index, entry in enumerate(self._history) if entry == number)
+        # Without the version that is given up, so that a further rollback never returns to it.
+        self._move(number, [entry for entry in self._history[:place] if entry != self.current])
+
+    def _move(self, number: int, before: list[int]) -> None:
+        # MLflow has no compare-and-set, and the lock does not bind its UI or another workspace.
+        aliases = registry.aliases(self.name)
+        if aliases.get(CHAMPION) != self.current:
+            raise AliasMovedError(
+                f"The champion of {self.name!r} changed meanwhile, and is left as it is. "
+                f"See `lotcast runs {self.name}`."
+            )
+        client().set_registered_model_alias(self.name, CHAMPION, str(number))
+        self.current = number
+        self._enter(number, before)
+        if aliases.get(registry.CHALLENGER) == number:
+            client().delete_registered_model_alias(self.name, registry.CHALLENGER)
+
+    def _enter(self, number: int, before: list[int]) -> None:
+        self._history = [*before, number][-_LONGEST_HISTORY:]
+        client().set_registered_model_tag(self.name, _HISTORY, json.dumps(self._history))
+        self.tag(number, **{REJECTED: None})
+
+
+class AliasMovedError(UserError):
+    """Somebody else moved the champion alias during a decision."""
+
+
+@contextmanager
+def champions(name: str) -> Iterator[Champions]:
+    # An unknown name is refused before it becomes the name of a lock file.
+    with Workspace.current().lock(f"promote-{registry.registered_model(name).name}"):
+        yield Champions(name)

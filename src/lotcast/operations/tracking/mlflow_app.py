@@ -1,0 +1,35 @@
+"""MLflow's UI and API on the workspace's store, in one process."""
+
+import importlib
+import os
+
+from starlette.types import ASGIApp
+
+from lotcast.operations.workspace.home import Workspace
+
+_SETTINGS = {
+    # The guard is stricter, and unlike MLflow's checks it knows of the password.
+    "MLFLOW_SERVER_DISABLE_SECURITY_MIDDLEWARE": "true",
+    "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    # These two would reach out to the makers of language models.
+    "MLFLOW_ENABLE_AI_GATEWAY": "false",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+}
+
+
+def load(workspace: Workspace, kind: str) -> None:
+    os.environ.update(_SETTINGS)
+    importlib.import_module("mlflow.server.fastapi_app")
+
+
+def create(workspace: Workspace, kind: str) -> ASGIApp:
+    from mlflow.server import constants, fastapi_app, handlers
+
+    from lotcast.operations.tracking.store import prepare_store
+
+    uri, artifacts = prepare_store(workspace), workspace.folder("artifacts").as_uri()
+    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
+    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifacts
+    handlers.initialize_backend_stores(uri, uri, artifacts)
+    app: ASGIApp = fastapi_app.create_fastapi_app()
+    return app

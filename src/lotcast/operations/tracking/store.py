@@ -1,0 +1,111 @@
+"""Open the tracking store: the workspace's SQLite file, or MLFLOW_TRACKING_URI."""
+
+import logging
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from mlflow import MlflowClient
+from mlflow.entities import Run, ViewType
+from mlflow.exceptions import MlflowException
+
+from lotcast.core.files import atomic
+from lotcast.operations.tracking.outside import check_reachable
+from lotcast.operations.tracking.relocation import relocate
+from lotcast.operations.workspace.blank_databases import copy_blank, keep_blank
+from lotcast.operations.workspace.home import Workspace
+
+
+def outside_uri() -> str | None:
+    return Workspace.current().outside_tracking_uri
+
+
+def has_store() -> bool:
+    return outside_uri() is not None or Workspace.current().tracking_database.exists()
+
+
+def client() -> MlflowClient:
+    return _open(outside_uri(), Workspace.current())
+
+
+@cache
+def _open(uri: str | None, workspace: Workspace) -> MlflowClient:
+    # What they would log comes back as an exception too.
+    for name in ("mlflow", "alembic"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    os.environ.setdefault("MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT", "true")
+    # About 12 s for a server that goes away, where MLflow's seven retries take four minutes.
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
+    if uri is None:
+        uri = prepare_store(workspace)
+        return MlflowClient(uri, uri)
+    check_reachable(uri)
+    if uri.startswith(("http", "databricks")):
+        return MlflowClient(uri)
+    with workspace.lock("mlflow-create"):
+        return MlflowClient(uri)
+
+
+def prepare_store(workspace: Workspace) -> str:
+    """Create the workspace's store, or point a moved one at its new place. Returns its URI.
+
+    It has no write-ahead log. That needs locks that last, which a notebook loses the moment it
+    copies the workspace, and which network drives do not give.
+    """
+    database, artifacts = workspace.tracking_database, workspace.folder("artifacts")
+    # MLflow takes no lock of its own to create a store.
+    with workspace.lock("mlflow-create"):
+        if not database.exists() and not copy_blank("mlflow", database):
+            _create(database, artifacts)
+            keep_blank("mlflow", database)
+        with closing(sqlite3.connect(database, timeout=60)) as connection:
+            relocate(connection, artifacts.as_uri())
+    return f"sqlite:///{database}"
+
+
+def _create(database: Path, artifacts: Path) -> None:
+    """Built aside and then moved, so its many migrations need not each wait for the disk."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+    from sqlalchemy import Engine, event
+
+    def skip_syncing(connection: Any, _: object) -> None:
+        connection.execute("PRAGMA synchronous = OFF")
+
+    with atomic(database) as scratch:
+        event.listen(Engine, "connect", skip_syncing)
+        try:
+            SqlAlchemyStore(f"sqlite:///{scratch}", artifacts.as_uri()).engine.dispose()
+        finally:
+            event.remove(Engine, "connect", skip_syncing)
+
+
+def experiment_id(name: str) -> str:
+    """The experiment of the model called `name`, created or restored if need be."""
+    experiment = client().get_experiment_by_name(name)
+    if experiment is None:
+        is_served = (outside_uri() or "").startswith(("http", "databricks"))
+        location = None if is_served else Workspace.current().folder("artifacts", name).as_uri()
+        try:
+            return client().create_experiment(name, location)
+        except MlflowException as error:
+            if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                raise
+            return experiment_id(name)
+    if experiment.lifecycle_stage == "deleted":
+        client().restore_experiment(experiment.experiment_id)
+    return str(experiment.experiment_id)
+
+
+def find_runs(experiment: str, query: str, view: int = ViewType.ACTIVE_ONLY) -> Iterator[Run]:
+    """Every match, newest first."""
+    token = None
+    while True:
+        page = client().search_runs([experiment], query, view, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return

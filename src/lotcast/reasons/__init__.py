@@ -1,1 +1,0 @@
-"""What a model's predictions go with: drivers, response curves and contributions."""

@@ -1,0 +1,170 @@
+"""The one fold plan: which rows are held out for the score, and which validate the search."""
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from lotcast.core.arrays import Array, Rows
+from lotcast.core.errors import UserError
+from lotcast.metrics.uncertainty import TIME_STRETCHES
+from lotcast.training.ingestion.problem import Problem
+
+#: With fewer held-out rows, lots or rare outcomes than these, further outer folds are scored.
+_ENOUGH_HELD_OUT_ROWS = 500
+_ENOUGH_HELD_OUT_LOTS = 30
+_ENOUGH_RARE_OUTCOMES = 30
+_MOST_VALIDATION_ROWS = 100_000
+_OUTER_FOLDS = 5
+_GOLDEN = 0.6180339887
+#: No table with fewer rows is treated as a large one.
+LARGE_ROWS = 50_000
+#: With this many rows in a stratum, their hashes are spread as evenly as their ranks.
+_EVEN_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Split:
+    #: Unique within a training: workers cache by it.
+    name: str
+    train: Rows
+    test: Rows
+
+
+def sampled(rows: Rows, most: int) -> Rows:
+    if len(rows) <= most:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, most, False))
+
+
+def thinned(split: Split, most: int) -> Split:
+    return split if len(split.train) <= most else replace(split, train=sampled(split.train, most))
+
+
+class FoldPlan:
+    """Whole groups stay together, the past comes before the future, and classes are spread."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.rows = np.arange(len(problem.truth))
+        self._keys = problem.keys if problem.group_keys is None else problem.group_keys
+        #: Per row, the code of its lot or set of copies.
+        self.groups = None if problem.group_keys is None else pd.factorize(self._keys)[0]
+        self._strata = _rarity(problem.truth) if problem.target.classes else None
+        #: Per row, its time. A lot counts as made when its last part was.
+        self.order = problem.times
+        if self.order is not None and self.groups is not None:
+            self.order = pd.Series(self.order).groupby(self.groups).transform("max").to_numpy()
+        kinds = [kind for kind in ("lot", "time") if getattr(problem.roles, kind)]
+        self.kind = " and ".join(kinds) or ("stratified" if problem.target.classes else "random")
+        self._check(problem)
+        #: The honest score comes from these splits' test rows.
+        self.outer = self._outer(problem.recipe.holdout, bool(problem.recipe.final))
+
+    def _check(self, problem: Problem) -> None:
+        for role, values in (("lot", self.groups), ("time", self.order)):
+            if values is not None and (count := len(pd.unique(values))) < 3:
+                raise UserError(
+                    f"The rows fall into only {count} {role}s by {getattr(problem.roles, role)!r}. "
+                    f"An honest score needs at least 3. Bring more, or drop --{role}."
+                )
+
+    def _outer(self, holdout: float | None, single: bool) -> list[Split]:
+        count = len(self.rows)
+        enough = [_ENOUGH_HELD_OUT_ROWS / count]
+        if self.groups is not None:
+            enough.append(_ENOUGH_HELD_OUT_LOTS / (self.groups.max() + 1))
+        if self._strata is not None and self._strata.max() == 1:
+            enough.append(_ENOUGH_RARE_OUTCOMES / np.count_nonzero(self._strata == 0))
+        # Outer folds multiply the work, so a large table with few lots or failures gets fewer.
+        wanted = min(max(enough), 10_000 / count)
+        if single or holdout is not None or wanted <= 1 / _OUTER_FOLDS:
+            usual = min(max(3_000 / count, 0.1), _MOST_VALIDATION_ROWS / count)
+            share, folds = holdout or min(max(usual, max(enough)), 1 / _OUTER_FOLDS), 1
+        else:
+            share = 1 / (_OUTER_FOLDS if self.order is None else 8)
+            folds = min(math.ceil(wanted / share), _OUTER_FOLDS if self.order is None else 4)
+        # The seed plays no part, so that versions of a model are scored on the same rows.
+        return self._cut(self.rows, "outer", share, folds, salt=0, reserve=2)
+
+    def inner(self, rows: Rows, name: str, folds: int, used: int, seed: int) -> list[Split]:
+        """`used` folds of a `folds`-fold validation. Past `folds`, it reshuffles."""
+        share = min(1 / folds, _MOST_VALIDATION_ROWS / len(rows))
+        if self.order is not None:
+            return self._cut(rows, name, min(share, 0.6 / min(used, folds)), min(used, folds), 0)
+        return [
+            split
+            for repeat, done in enumerate(range(0, used, folds), 1)
+            for split in self._cut(
+                rows, f"{name}.{repeat}", share, min(folds, used - done), 100 * seed + repeat
+            )
+        ]
+
+    def _cut(
+        self, rows: Rows, name: str, share: float, folds: int, salt: int, reserve: int = 1
+    ) -> list[Split]:
+        """Test parts of `share` each, from the end. Training keeps `reserve` groups or times."""
+        place = self._places(rows, salt)
+        distinct = np.unique(place)
+        cuts = np.searchsorted(distinct, 1 - share * np.arange(1, folds + 1) - 1e-9)
+        if self.order is not None:
+            cuts = cuts.clip(min=reserve)
+        starts = sorted(set(distinct[cuts.clip(max=len(distinct) - 1)]), reverse=True)
+        splits = []
+        for number, (end, start) in enumerate(itertools.pairwise([np.inf, *starts])):
+            is_test = (place >= start) & (place < end)
+            is_train = ~is_test if self.order is None else place < start
+            splits.append(Split(f"{name}.{number}", rows[is_train], rows[is_test]))
+        return splits
+
+    def _places(self, rows: Rows, salt: int) -> Array:
+        """Per row, a place between 0 and 1. Rows that must stay together share theirs."""
+        if self.order is not None:
+            _, block, sizes = np.unique(self.order[rows], return_inverse=True, return_counts=True)
+            return np.asarray(((sizes.cumsum() - sizes / 2) / len(rows))[block])
+        # By hash, so that a row keeps its place when the table is reordered or grows.
+        salted = pd.util.hash_array(self._keys[rows] + np.uint64(salt))
+        if self.groups is None and len(rows) >= _EVEN_ROWS:
+            return self._places_of_many(rows, salted)
+        _, unit = np.unique(salted, return_inverse=True)
+        strata = np.zeros(unit.max() + 1, np.intp)
+        if self._strata is not None and len(strata) >= 15:
+            strata += self._strata.max()
+            np.minimum.at(strata, unit, self._strata[rows])
+        place = np.empty(len(strata))
+        for stratum in np.flatnonzero(np.bincount(strata)):
+            members = np.flatnonzero(strata == stratum)
+            place[members] = _evenly(len(members), int(stratum))
+        return place[unit]
+
+    def _places_of_many(self, rows: Rows, hashes: Array) -> Array:
+        """Without sorting, but for the rarer classes."""
+        place = hashes * 2.0**-64
+        if self._strata is not None:
+            strata = self._strata[rows]
+            sizes = np.bincount(strata)
+            rare = np.flatnonzero((sizes < _EVEN_ROWS)[strata])
+            rare = rare[np.lexsort((hashes[rare], strata[rare]))]
+            evenly = [_evenly(n, at) for at, n in enumerate(sizes.tolist()) if n < _EVEN_ROWS]
+            place[rare] = np.concatenate([[], *evenly])
+        return np.asarray(place)
+
+    def units(self, rows: Rows) -> Array:
+        """Per row, what an interval resamples: its lot, a stretch of time, or the row itself."""
+        if self.order is not None:
+            # Neighbours in time err together. Ties keep the order of the table.
+            rank = np.argsort(np.argsort(self.order[rows], kind="stable"))
+            if self.groups is not None:
+                rank = pd.Series(rank).groupby(self.groups[rows]).transform("max").to_numpy()
+            return np.asarray(rank * TIME_STRETCHES // len(rows))
+        return rows if self.groups is None else self.groups[rows]
+
+
+def _evenly(count: int, stratum: int) -> Array:
+    return (np.arange(count) + (0.5 + stratum * _GOLDEN) % 1) / count
+
+
+def _rarity(truth: Array) -> Array:
+    """Per row, its class's rank from the rarest."""
+    return np.argsort(np.argsort(np.bincount(truth), kind="stable"))[truth]

@@ -1,0 +1,194 @@
+"""Check a table against a recipe, and settle what is to be learnt from which rows."""
+
+import hashlib
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError, counted, listing
+from lotcast.metrics.scores import METRICS, Metric
+from lotcast.models.floors import check_floors
+from lotcast.models.roles import Roles
+from lotcast.models.target import Target, infer_target
+from lotcast.recipes.recipe import Recipe
+from lotcast.tables import ReadOptions, Table, to_dates
+from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
+from lotcast.training.ingestion.data_warnings import data_warnings
+from lotcast.training.ingestion.hidden_groups import hidden_groups
+from lotcast.training.ingestion.roles import assign_roles
+
+MIN_ROWS = 20
+_SECONDS_PER = {"h": 3_600, "d": 86_400, "w": 604_800}
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    recipe: Recipe
+    #: The labelled rows.
+    frame: pd.DataFrame
+    conventions: ReadOptions
+    target: Target
+    #: Per row: its class's position, or its value.
+    truth: Array
+    metric: Metric
+    roles: Roles
+    #: Per row: a hash of its id or content, never of its label.
+    keys: Array
+    #: Per row: a hash shared by its lot, or by its exact copies. None if rows stand alone.
+    group_keys: Array | None
+    #: Per row: seconds since 1970, or the time column's own number.
+    times: Array | None
+    digest: str
+    notes: list[str]
+
+    @property
+    def resolved_recipe(self) -> dict[str, Any]:
+        """The recipe with what was worked out from the table, so that it repeats this training."""
+        return self.recipe.model_dump(mode="json", exclude_defaults=True) | {
+            "name": self.name,
+            "target": self.target.name,
+            "task": self.target.task,
+            "metric": self.metric.name,
+            **{role: name for role in ("lot", "time") if (name := getattr(self.roles, role))},
+        }
+
+
+def define_problem(table: Table, recipe: Recipe) -> Problem:
+    assert table.target is not None
+    frame, conventions, notes = table.frame, table.conventions, list(table.notes)
+    labels = frame[table.target]
+    if len(frame) < MIN_ROWS:
+        raise _too_few(len(frame), "rows")
+    target = infer_target(labels, conventions, recipe.task, recipe.grades, recipe.positive)
+    _check_acceptance(recipe, target)
+    check_floors(recipe.floors, target)
+    truth = target.encode(labels, conventions)
+    if unlabelled := int(np.isnan(truth).sum()):
+        notes.append(f"Left out {counted(unlabelled, 'row')} with no {target.name!r}.")
+        frame, truth = frame[~np.isnan(truth)], truth[~np.isnan(truth)]
+    if len(frame) < MIN_ROWS:
+        raise _too_few(len(frame), "labelled rows")
+
+    roles, role_notes = assign_roles(frame, target.name, recipe)
+    notes += data_warnings(frame, truth, target, roles, recipe)
+    times = None if roles.time is None else read_times(frame[roles.time], conventions)
+    if recipe.window is not None:
+        recent = _within_window(recipe.window, times, frame, roles)
+        notes.append(f"The window {recipe.window} keeps {recent.sum():,} of {len(frame):,} rows.")
+        frame, truth, times = frame[recent], truth[recent], None if times is None else times[recent]
+        if len(frame) < MIN_ROWS:
+            raise _too_few(len(frame), "rows inside the window")
+    if truth.min() == truth.max():
+        raise UserError(
+            f"Every row has the same {target.name!r}, so there is nothing to learn. "
+            "Add rows with other outcomes, or choose another target."
+        )
+
+    frame = frame.reset_index(drop=True)
+    content = content_keys(frame, target.name, roles)
+    group_keys = None if roles.lot is None else _lot_keys(frame[roles.lot], content)
+    if group_keys is None and recipe.split == "auto":
+        group_keys, remarks = hidden_groups(frame, roles, target, truth, content)
+        role_notes += remarks
+    has_ids = recipe.id is not None and roles.id is not None and frame[roles.id].is_unique
+    identity = hash_rows(frame, [str(roles.id)]) if has_ids else content
+    digest = hashlib.sha256(repr((sorted(frame.columns), target.classes)).encode())
+    for part in (content, identity, truth):
+        digest.update(np.ascontiguousarray(part).data)
+    return Problem(
+        name=recipe.model_name(target.name),
+        recipe=recipe,
+        frame=frame,
+        conventions=conventions,
+        target=target,
+        truth=truth.astype(np.intp) if target.classes else truth,
+        metric=_metric(recipe, target),
+        roles=roles,
+        keys=make_unique(identity),
+        group_keys=group_keys,
+        times=times,
+        digest=digest.hexdigest()[:32],
+        notes=notes + role_notes,
+    )
+
+
+def content_keys(frame: pd.DataFrame, target: str, roles: Roles) -> Array:
+    # A row counter is no part of a row: it changes when the file is sorted or trimmed.
+    ids = [name for name, reason in roles.left_out.items() if reason == "id"]
+    counters = {name for name in ids if pd.api.types.is_numeric_dtype(frame[name])}
+    return hash_rows(frame, set(frame.columns) - {target} - counters)
+
+
+def read_times(values: pd.Series, conventions: ReadOptions) -> Array:
+    """A row without a time counts as the oldest, so it is learnt from but never scored."""
+    if pd.api.types.is_numeric_dtype(values):
+        times = values.to_numpy(np.float64, na_value=np.nan)
+    else:
+        times = (to_dates(values, conventions) - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    if not np.isfinite(times).any():
+        raise UserError(f"The time column {values.name!r} holds no dates or numbers.")
+    return np.where(np.isfinite(times), times, times[np.isfinite(times)].min())
+
+
+def _check_acceptance(recipe: Recipe, target: Target) -> None:
+    """Refuse sections that do not suit the target, before any time goes into training."""
+    if recipe.spec is not None and target.classes:
+        raise UserError(
+            f"`spec` limits an amount, and {target.name!r} was read as the classes "
+            f"{listing(target.classes)}. Drop `spec`, or give --task regression."
+        )
+    if recipe.costs is not None:
+        if not target.classes:
+            raise UserError(
+                f"`costs` needs a pass/fail target, and {target.name!r} is an amount. "
+                "Drop `costs`: with `spec`, every row gets its chance of being in spec."
+            )
+        recipe.costs.bad_class(target)
+    recipe.lot_rates.layout(target.classes, recipe.spec is not None)
+
+
+def _too_few(count: int, what: str) -> UserError:
+    return UserError(
+        f"The table has {count} {what}, too few to train on and score honestly. "
+        f"Bring at least {MIN_ROWS}."
+    )
+
+
+def _metric(recipe: Recipe, target: Target) -> Metric:
+    metric = METRICS[recipe.metric or ("log_loss" if target.classes else "rmse")]
+    if metric.classification != bool(target.classes):
+        fitting = "log_loss, accuracy, f1 or roc_auc" if target.classes else "rmse, mae or r2"
+        raise UserError(
+            f"The metric {metric.name} does not suit {target.task}, the task for "
+            f"{target.name!r}. Use {fitting}, or set --task."
+        )
+    return metric
+
+
+def _within_window(window: str, times: Array | None, frame: pd.DataFrame, roles: Roles) -> Array:
+    parsed = re.fullmatch(r"(\d{1,9}) *(h|d|w|hours?|days?|weeks?|rows)?", window.strip().lower())
+    if parsed is None or not int(parsed[1]):
+        raise UserError(
+            f"The window {window!r} is neither a number of rows, such as 5000, "
+            "nor a span in hours, days or weeks, such as 90d."
+        )
+    count, unit = int(parsed[1]), parsed[2]
+    if unit in (None, "rows"):
+        order = np.arange(len(frame)) if times is None else times
+        return np.asarray(order >= np.sort(order)[-min(count, len(order))])
+    if times is None or pd.api.types.is_numeric_dtype(frame[str(roles.time)]):
+        raise UserError(
+            f"The window {window!r} needs a column of dates. Name one with --time, "
+            f"or give a number of rows. The columns are {listing(frame.columns)}."
+        )
+    return np.asarray(times > times.max() - count * _SECONDS_PER[unit[0]])
+
+
+def _lot_keys(lots: pd.Series, content: Array) -> Array:
+    """A row without a lot is a lot of its own."""
+    return np.where(lots.isna(), content, hash_labels(lots))

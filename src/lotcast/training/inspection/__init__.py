@@ -1,0 +1,1 @@
+"""Find the drivers of a trained model, and check its held-out predictions."""

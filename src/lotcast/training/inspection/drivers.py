@@ -1,0 +1,72 @@
+"""Study the held-out ensembles of a training, in a given time."""
+
+import time
+
+import numpy as np
+
+from lotcast.core.arrays import Matrix
+from lotcast.models.applicability_domain import ApplicabilityDomain, spread_rows
+from lotcast.models.ensemble import Ensemble
+from lotcast.models.findings import Driver, Findings
+from lotcast.models.perturbation import features_by_column
+from lotcast.training.budget import Budget
+from lotcast.training.evaluation import Evaluation
+from lotcast.training.ingestion.steps import Prepared
+from lotcast.training.inspection.checks import check_predictions
+from lotcast.training.inspection.feature_groups import group_columns
+from lotcast.training.inspection.partial_dependence import POINTS, direction, response_curve
+from lotcast.training.inspection.permutation_importance import added_losses
+
+#: Of the budget: the most to spend, and what is spent even if the budget has run out.
+_MOST_SHARE, _LEAST_SHARE = 0.04, 0.01
+_MOST_CURVES = 12
+_FEWEST_CURVE_ROWS, _MOST_CURVE_ROWS = 12, 120
+#: A driver is clear if this many standard errors less still leave it this share.
+_CLEAR_ERRORS, _CLEAR_SHARE = 2, 0.002
+
+
+def find_drivers(prepared: Prepared, evaluation: Evaluation, budget: Budget) -> Findings:
+    data, preprocessor, problem = prepared.data, prepared.preprocessor, prepared.problem
+    split, ensemble = evaluation.ensembles[0]
+    most = int(np.clip(1_000_000 // data.width, 100, 1_000))
+    # Unseen rows first. Telling which columns move together takes more than a small table has.
+    picked = [part[spread_rows(len(part), most)] for part in (split.test, split.train)]
+    rows = data.features[np.concatenate(picked)[:most]]
+    share = np.clip(budget.left_for_fits / budget.seconds, _LEAST_SHARE, _MOST_SHARE)
+    predictions = int(share * budget.seconds / _seconds_per_row(ensemble, rows))
+
+    groups = group_columns(ensemble, preprocessor, rows, predictions // 4)
+    by_column = features_by_column(preprocessor)
+    features = [[f for name in group for f in by_column[name]] for group in groups]
+    added, errors, effects = added_losses(data, evaluation, features, predictions // 2)
+    total = added.clip(min=0).sum() or 1
+    shares, clear = added.clip(min=0) / total, added - _CLEAR_ERRORS * errors > _CLEAR_SHARE * total
+    order = np.argsort(-added, kind="stable")
+    domain = ApplicabilityDomain.of(
+        data, len(preprocessor.numbers), [f for index in order for f in features[index][:4]]
+    )
+
+    curved = [index for index in order if clear[index]][:_MOST_CURVES]
+    count = predictions // (4 * POINTS * max(len(curved), 1))
+    probe = rows[: int(np.clip(count, _FEWEST_CURVE_ROWS, _MOST_CURVE_ROWS))]
+    drivers = []
+    for index in order:
+        curve, words = None, "" if clear[index] else "No clear effect"
+        if index in curved:
+            curve = response_curve(ensemble, preprocessor, domain, features[index], probe)
+            words = direction(curve, problem.target, effects[index])
+        drivers.append(
+            Driver(groups[index], float(shares[index]), bool(clear[index]), words, curve)
+        )
+
+    return Findings(drivers, domain, check_predictions(problem, evaluation))
+
+
+def _seconds_per_row(ensemble: Ensemble, rows: Matrix) -> float:
+    """The faster of two tries, since the refits are competing for the cores."""
+    probe, seconds = np.resize(rows, (128, rows.shape[1])), []
+    for _ in range(2):
+        started = time.perf_counter()
+        ensemble.predict(probe)
+        seconds.append(time.perf_counter() - started)
+    return min(seconds) / len(probe)

@@ -1,0 +1,117 @@
+"""Fit a regression model's noise: conformal limits, and where its parts leave the spec."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+from scipy.special import ndtr
+
+from lotcast.core.arrays import Array
+from lotcast.models.acceptance import Spec
+from lotcast.models.intervals import Noise, Scale
+from lotcast.training.ensembling.selection import Choice, validation_rows
+from lotcast.training.evaluation import Evaluation
+from lotcast.training.ingestion.folds import FoldPlan
+from lotcast.training.intervals.residuals import Residuals
+from lotcast.training.intervals.scale import fit_scale
+
+_HALVINGS = 24
+_MOST_GAIN = 0.25
+
+
+def fit_noise(
+    residuals: Residuals, plan: FoldPlan, spec: Spec | None, growth: float | None
+) -> tuple[Noise, Array]:
+    """The noise, and the scale of each residual from a fit that did not see it.
+
+    `growth` is what `error_growth` found.
+    """
+    errors = residuals.truth - residuals.predicted[:, 0]
+    rows, position = np.unique(residuals.rows, return_inverse=True)
+    scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
+    draws = errors / scales
+    if plan.groups is not None or plan.order is not None:
+        # More rows are no help against drift or new lots.
+        draws, gain = _without_optimism(draws, residuals.is_held_out), 0.0
+    elif growth is None:
+        draws = _without_optimism(draws, residuals.is_held_out)
+        gain = residuals.model_share * (1 - residuals.learnt_from)
+    else:
+        draws, gain = draws[~residuals.is_held_out], 1 - growth**2
+    noise = Noise.of(draws, _after_learning(scale, min(gain, _MOST_GAIN)), len(rows))
+    if spec is None:
+        return noise, scales
+    cuts = [
+        _cut(noise, residuals, scales, limit, side)
+        for limit, side in zip(spec.limits, (-1, 1), strict=True)
+    ]
+    return replace(noise, cuts=np.array([min(cuts), max(cuts)])), scales
+
+
+def error_growth(choice: Choice, outer: Sequence[Choice], evaluation: Evaluation) -> float | None:
+    """The shipped model's errors over its validation errors, if outer searches can show it.
+
+    Those searches are short, so their own errors are too large. But from validation to held-out
+    rows they take the same step: tuning's luck is lost, and more rows are learnt from.
+    """
+    if len(outer) < 2:
+        return None
+    validation = np.concatenate(
+        [
+            (c.search.truth - c.predicted[:, 0])[
+                np.isin(validation_rows(c.search), evaluation.rows)
+            ]
+            for c in outer
+        ]
+    )
+    if not validation.any():
+        return None
+    held_out = evaluation.held_out.predictions
+    ratio = float(np.abs(held_out.truth - held_out.chosen).mean() / np.abs(validation).mean())
+    own_step, outer_step = (
+        np.log(len(c.search.assignment.rows) / c.search.fit_rows) for c in (choice, outer[0])
+    )
+    return ratio if ratio >= 1 else float(ratio ** min(own_step / outer_step, 1))
+
+
+def _after_learning(scale: Scale, gain: float) -> Scale:
+    """With `gain` less squared error. Learning helps most where the process is quiet."""
+    power = 1 + max(gain, 0) / 2
+    factors = [replace(factor, table=factor.table * power) for factor in scale.factors]
+    return Scale(scale.usual * np.sqrt(1 - gain), factors)
+
+
+def _without_optimism(draws: Array, is_held_out: Array) -> Array:
+    """Tuning saw the validation rows, so their errors grow if held-out ones are clearly larger."""
+    honest, tuned = np.abs(draws[is_held_out]), np.abs(draws[~is_held_out])
+    if not (len(honest) and tuned.any()):
+        return draws
+    at_least = honest.mean() - 1.5 * honest.std() / np.sqrt(len(honest))
+    return np.where(is_held_out, draws, draws * max(at_least / tuned.mean(), 1))
+
+
+def _cut(noise: Noise, residuals: Residuals, scales: Array, limit: float, side: int) -> float:
+    """The limit, moved if it predicts clearly more or fewer parts beyond it than there were.
+
+    That happens when measurements are rounded, or pile up at a value such as zero.
+    """
+    if np.isinf(limit):
+        return limit
+    predicted, repeats = residuals.predicted[:, 0], residuals.repeats
+
+    def chances(cut: float) -> Array:
+        return np.asarray(ndtr(-side * noise.deviate(cut, predicted, scales)))
+
+    at_limit = chances(limit)
+    observed = np.count_nonzero(side * (residuals.truth - limit) > 0)
+    slack = np.sqrt(repeats * (at_limit @ (1 - at_limit) + repeats))
+    surplus = at_limit.sum() - observed
+    if abs(surplus) <= 2 * slack:
+        return limit
+    wanted = np.clip(observed, 0.5, len(residuals) - 0.5)
+    reach = 2 * (noise.high - noise.low) * float(np.median(scales))
+    inner, outer = limit - side * reach, limit + side * reach
+    for _ in range(_HALVINGS):
+        middle = (inner + outer) / 2
+        inner, outer = (middle, outer) if chances(middle).sum() > wanted else (inner, middle)
+    return (inner + outer) / 2

@@ -1,0 +1,87 @@
+"""Every prediction that a training made for rows that the predicting members had not seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lotcast.core.arrays import Array, Matrix, Predictions, Rows
+from lotcast.core.dataset import Dataset
+from lotcast.training.ensembling.selection import Choice, validation_rows
+from lotcast.training.evaluation import Evaluation
+
+_MOST_ROWS = 20_000
+_FEWEST_ROWS = 2_000
+_MOST_FEATURE_VALUES = 1_500_000
+_MOST_SCORES = 150_000
+_REPREDICTED_ROWS = 1_000
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Held-out and validation predictions together, so a row may occur twice."""
+
+    rows: Rows
+    features: Matrix
+    cardinalities: Array
+    truth: Array
+    predicted: Predictions
+    #: Shared by predictions from the same fitted members.
+    fold: Array
+    is_held_out: Array
+    #: How many different rows there were before sampling.
+    available: int
+    #: Roughly how much of the squared error is the model's own, rather than the process's noise.
+    model_share: float
+    #: The rows that the predicting members had learnt from, as a share of all.
+    learnt_from: float
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def repeats(self) -> float:
+        """How often a row occurs, on average."""
+        return len(self.rows) / len(np.unique(self.rows))
+
+    def levels(self, column: int) -> int:
+        return int(self.cardinalities[column]) if column >= 0 else 0
+
+
+def collect_residuals(choice: Choice, evaluation: Evaluation) -> Residuals:
+    data = choice.search.prepared.data
+    splits = [*(split for split, _ in evaluation.ensembles), *choice.search.assignment.folds]
+    rows = np.concatenate([evaluation.rows, validation_rows(choice.search)])
+    predicted = np.concatenate([evaluation.held_out.predictions.predicted, choice.predicted])
+    fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
+    most = min(_MOST_FEATURE_VALUES // data.width, _MOST_SCORES // predicted.shape[1])
+    most = min(max(most, _FEWEST_ROWS), _MOST_ROWS)
+    kept = np.sort(np.random.default_rng(0).permutation(len(rows))[:most])
+    learnt = np.array([len(split.train) for split in splits])[fold].mean()
+    return Residuals(
+        rows=rows[kept],
+        features=data.features[rows[kept]],
+        cardinalities=data.cardinalities,
+        truth=data.target[rows[kept]],
+        predicted=predicted[kept].astype(np.float64),
+        fold=fold[kept],
+        is_held_out=kept < len(evaluation.rows),
+        available=int(np.count_nonzero(np.bincount(rows))),
+        model_share=_model_share(data, evaluation, rows[kept], predicted[kept]),
+        learnt_from=float(learnt / len(data)),
+    )
+
+
+def _model_share(data: Dataset, evaluation: Evaluation, rows: Rows, unseen: Predictions) -> float:
+    """From leverage: how much smaller a row's error is once an ensemble has learnt from it."""
+    split, ensemble = evaluation.ensembles[0]
+    learnt = np.flatnonzero(np.isin(rows, split.train))
+    if not len(learnt):
+        return 0.0
+    learnt = learnt[:: len(learnt) // _REPREDICTED_ROWS + 1]
+    truth = data.target[rows[learnt], None]
+    truth = truth == np.arange(data.classes) if data.classes else truth
+    seen = ensemble.predict(data.features[rows[learnt]])
+    ratio = np.linalg.norm(truth - seen) / (np.linalg.norm(truth - unseen[learnt]) or 1)
+    leverage = max(1 - float(ratio), 0)
+    # A rule of thumb, from boosted trees on simulations whose noise is known.
+    return min(leverage * (0.2 + leverage), 0.9)

@@ -1,0 +1,79 @@
+"""The commented recipe that `lotcast init` writes."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from lotcast.training.budget import default_seconds
+from lotcast.training.ingestion.steps import Prepared
+
+
+def _line(key: str, value: Any, comment: str, is_set: bool = True) -> str:
+    # Flow style and no line limit keep any value on its one line.
+    mapping = yaml.safe_dump([value], allow_unicode=True, default_flow_style=True, width=2**31)
+    text = f"{'' if is_set else '# '}{key}: {mapping.strip()[1:-1]}"
+    return f"{text:<38} # {comment}" if comment else text
+
+
+def commented_recipe(prepared: Prepared, folder: Path) -> str:
+    problem, recipe = prepared.problem, prepared.problem.recipe
+    roles, target = problem.roles, problem.target
+
+    def located(key: str, comment: str) -> list[str]:
+        location = getattr(recipe, key)
+        if location is not None and "://" not in location:
+            location = os.path.relpath(location, folder)
+        return [] if location is None else [_line(key, location, comment)]
+
+    def role(key: str, comment: str) -> str:
+        name = getattr(roles, key)
+        return _line(key, name or "COLUMN", comment, is_set=name is not None)
+
+    classes = [str(label) for label in target.classes]
+    lines = [
+        "# A Lotcast recipe. Remove the # before a setting to use it. Flags beat this file.",
+        *located("data", "relative to this file"),
+        *located("labels", "holds the target"),
+        *(_line(k, v, "") for k, v in recipe.reading.model_dump(exclude_defaults=True).items()),
+        _line("name", problem.name, "in the MLflow registry"),
+        _line("target", target.name, "the column to predict"),
+        _line("task", target.task, "classification or regression"),
+        _line(
+            "metric",
+            problem.metric.name,
+            "log_loss, accuracy, f1 or roc_auc" if classes else "rmse, mae or r2",
+        ),
+    ]
+    if len(classes) > 2:
+        lines.append(_line("grades", classes, "if ordered: from worst to best", is_set=False))
+    if target.positive is not None:
+        lines.append(_line("positive", classes[target.positive], "for precision and recall"))
+        costs = {"escape": 20, "false_reject": 1}
+        lines.append(_line("costs", costs, "choose the cheapest threshold", is_set=False))
+    if not classes:
+        limits = {"lower": float(problem.truth.min()), "upper": float(problem.truth.max())}
+        lines.append(_line("spec", limits, "your limits, for yield and Ppk", is_set=False))
+    budget = default_seconds(*problem.frame.shape)
+    lines += [
+        "",
+        "# Roles. Every other column is a feature. Lists take patterns such as 'Sensor*'.",
+        role("id", "copied to the predictions"),
+        role("lot", "lots stay whole in every fold"),
+        role("time", "the past predicts the future"),
+        _line("ignore", list(roles.left_out), "other ids and constants are left out too"),
+        _line("late", [], "known only after production"),
+        _line("keep", prepared.leaks, "features that are no id or leak", not prepared.leaks),
+        "",
+        "# Training.",
+        _line("budget", budget, "seconds of wall time, at most"),
+        _line("learners", list(prepared.portfolio.specs), "", is_set=False),
+        _line("ensemble", "auto", "auto, blend, stack or best"),
+        _line("split", "auto", "random stops looking for a lot or time"),
+        _line("window", "90d", "learn from recent rows only", is_set=False),
+        _line("approval", "manual", "only `lotcast promote` makes a champion", is_set=False),
+        "",
+        *(f"# {' '.join(note.split())}" for note in prepared.notes),
+    ]
+    return "\n".join(lines).rstrip() + "\n"
