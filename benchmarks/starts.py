@@ -14,10 +14,11 @@ from threadpoolctl import threadpool_limits
 
 from lotcast.metrics.losses import outcomes
 from lotcast.recipes.recipe import load_recipe
-from lotcast.training.ensembling.blending import Blender
 from lotcast.training.fitting.jobs import Fitter, Job
 from lotcast.training.ingestion.folds import Split
-from lotcast.training.ingestion.steps import Intake
+from lotcast.training.ingestion.stages import ingest
+from lotcast.training.pipeline import prepare
+from lotcast.training.tuning.blending import Blender
 
 SECONDS_PER_FIT = 4
 
@@ -25,7 +26,7 @@ SECONDS_PER_FIT = 4
 def compare_starts(frame, entry, seed):
     task = "regression" if entry["task"] == "regression" else "classification"
     recipe = load_recipe(target=entry["target"], task=task, split="random")
-    prepared = Intake(recipe, frame).prepared
+    prepared = prepare(ingest(recipe, frame))
     data, fitter = prepared.data, Fitter(prepared.data)
     is_test = np.random.RandomState(seed).rand(len(data)) < 0.4
     split = Split("starts", np.flatnonzero(~is_test), np.flatnonzero(is_test))

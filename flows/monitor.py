@@ -8,9 +8,10 @@ from prefect import flow
 from lotcast.analysis.monitoring.retraining import retraining_recipe
 from lotcast.core.settings import check
 from lotcast.operations.loading import load
-from lotcast.operations.results import MonitorResult
+from lotcast.operations.monitor_result import MonitorResult
 from lotcast.tables import ReadOptions
-from lotcast.tasks.monitor import compare, record
+from lotcast.tasks.monitor import check_drift, record_verdict
+from lotcast.tasks.runner import Tasks
 
 
 @flow(name="lotcast-monitor", persist_result=False)
@@ -18,10 +19,13 @@ def monitor_flow(
     model: str, data: str, retrain: str | None = None, reading: dict[str, Any] | None = None
 ) -> MonitorResult:
     """Check new rows for drift and loss. If they are flagged, train with the recipe `retrain`."""
-    loaded = load(model)
+    run = Tasks()
+    loaded = run.retrying(load)(model)
     recipe = None if retrain is None else retraining_recipe(retrain, loaded)
-    verdict = compare(loaded, data, check(ReadOptions, reading or {}, "`reading`"))
-    result: MonitorResult = record(loaded, data, verdict)
+    verdict = run.retrying(check_drift)(
+        loaded, data, check(ReadOptions, reading or {}, "`reading`")
+    )
+    result = run(record_verdict)(loaded, data, verdict)
     if recipe is None or not verdict.flagged:
         return result
     from lotcast.flows.train import train_flow

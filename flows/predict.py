@@ -9,7 +9,7 @@ from lotcast.core.settings import check
 from lotcast.operations.batch import Written, predict_to_file
 from lotcast.operations.loading import load
 from lotcast.tables import ReadOptions
-from lotcast.tasks import stage
+from lotcast.tasks.runner import Tasks
 
 
 @flow(name="lotcast-predict", persist_result=False)
@@ -24,8 +24,9 @@ def predict_flow(
 ) -> Written:
     """Write a prediction for every row, or for every lot. `reading` holds the reading keys."""
     options = check(ReadOptions, reading or {}, "`reading`")
-    loaded = stage(load, name="load_model")(model)
-    written: Written = stage(predict_to_file)(
+    run = Tasks()
+    loaded = run.retrying(load)(model)
+    written = run.retrying(predict_to_file)(
         loaded, data, Path(output), options, per_lot=per_lot, lot=lot, cluster=cluster
     )
     for note in written.notes:

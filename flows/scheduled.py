@@ -7,11 +7,12 @@ from zoneinfo import ZoneInfo
 from prefect import Flow, State, flow
 from prefect.states import Completed
 
-from lotcast.operations.launch import Launch
 from lotcast.operations.scheduling.jobs import model_name
 from lotcast.operations.workspace.moves import follow_move
 from lotcast.recipes.recipe import load_recipe
-from lotcast.tasks.unattended import RETRY_SECONDS, attempt, turn_of, unchanged_version
+from lotcast.tasks.runner import Tasks
+from lotcast.tasks.unattended import RETRY_SECONDS, turn_of, unchanged_version, with_retries
+from lotcast.training.budget import Clock
 
 Options = dict[str, Any] | None
 
@@ -34,28 +35,29 @@ def scheduled_training(
         budget: Another budget than the recipe's, in seconds.
         force: Train even if nothing has changed.
         settings: Further recipe keys.
-        retry_seconds: The wait before the first retry of a passing fault.
+        retry_seconds: The wait before the first retry of a transient fault.
         workspace: Where the workspace was when the schedule was made.
     """
     paths = follow_move(workspace, {"recipe": recipe, "data": data})
 
     def train() -> State[Any]:
-        from lotcast.flows.train import train_flow
+        from lotcast.flows.train import prepare_rows, train_and_register
+        from lotcast.operations.run_context import open_context
 
         flags = {"data": paths["data"], "budget": budget} | (settings or {})
-        with Launch(load_recipe(paths["recipe"], **flags), quiet=True) as launch:
-            problem = launch.intake.problem
-            with turn_of(problem.name) as waited:
-                launch.leave_out(waited)
-                if not force and (version := unchanged_version(launch)):
+        resolved, run = load_recipe(paths["recipe"], **flags), Tasks()
+        with open_context(resolved, Clock(), quiet=True) as context:
+            prepared = prepare_rows(run, context, resolved)
+            with turn_of(prepared.problem.name) as waited:
+                context.clock.leave_out(waited)
+                if not force and (version := run.retrying(unchanged_version)(prepared)):
                     since = f"The data and the recipe are unchanged since version {version}."
                     return Completed(name="Skipped", message=since)
-                with launch.handed_over():
-                    result = train_flow(settings=problem.resolved_recipe)
+                result = train_and_register(run, context, prepared)
         verdict = "is the champion" if result.promoted else "is not promoted"
         return Completed(message=f"Version {result.version} {verdict}. {result.reason}")
 
-    return attempt(train, retry_seconds)
+    return with_retries(train, retry_seconds)
 
 
 @flow(name="lotcast-scheduled-prediction", persist_result=False)
@@ -87,7 +89,7 @@ def scheduled_prediction(
             written = predict_flow(paths["model"], paths["data"], file, per_lot, lot, reading)
         return Completed(message=f"Wrote {written.rows:,} rows to {written.output}.")
 
-    return attempt(predict, retry_seconds)
+    return with_retries(predict, retry_seconds)
 
 
 @flow(name="lotcast-scheduled-monitoring", persist_result=False)
@@ -113,7 +115,7 @@ def scheduled_monitoring(
             verdict = monitor_flow(paths["model"], paths["data"], paths["retrain"], reading).verdict
         return Completed(name="Flagged" if verdict.flagged else "Completed", message=verdict.reason)
 
-    return attempt(monitor, retry_seconds)
+    return with_retries(monitor, retry_seconds)
 
 
 JOBS: dict[str, Flow[..., Any]] = {

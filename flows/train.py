@@ -1,23 +1,53 @@
-"""The training flow."""
+"""The training flow. `lotcast.training.pipeline` holds the order of the stages in its middle."""
 
+from contextlib import ExitStack
 from typing import Any
 
+import pandas as pd
 from prefect import flow
 from prefect.runtime import flow_run
 
-from lotcast.operations.launch import Launch
-from lotcast.operations.result import TrainResult, train_result
-from lotcast.recipes.recipe import load_recipe
-from lotcast.tasks.compare import log_comparison
-from lotcast.tasks.ensemble import post_process, stack_or_blend
-from lotcast.tasks.evaluate import evaluate
-from lotcast.tasks.gate import compare, gate, meet_champion
-from lotcast.tasks.intake import ingest, preprocess, split, validate
-from lotcast.tasks.refit import refit, start_refits
-from lotcast.tasks.register import register
-from lotcast.tasks.report import find_drivers, log_plots, log_report
-from lotcast.tasks.track import track_training
-from lotcast.tasks.tune import tune_learners
+from lotcast.operations.run_context import ingest_stage, open_context, spread_over_workers
+from lotcast.operations.train_result import TrainResult, train_result
+from lotcast.recipes.recipe import Recipe, load_recipe
+from lotcast.tasks.registry import find_champion, gate, register
+from lotcast.tasks.runner import Tasks
+from lotcast.tasks.tracking import log_report, log_results, start_mlflow_run
+from lotcast.training.budget import Clock
+from lotcast.training.context import RunContext
+from lotcast.training.ingestion.stages import Prepared
+from lotcast.training.pipeline import prepare, train_model
+
+
+def prepare_rows(
+    run: Tasks, context: RunContext, recipe: Recipe, frame: pd.DataFrame | None = None
+) -> Prepared:
+    """The first half of the flow: ingest, validate, split and preprocess."""
+    ingest = run.retrying(ingest_stage(context))
+    prepared = prepare(ingest(recipe, frame), context.scratch, run)
+    context.progress.seconds = prepared.problem.budget_seconds
+    context.progress.note(*prepared.summary())
+    return prepared
+
+
+def train_and_register(run: Tasks, context: RunContext, prepared: Prepared) -> TrainResult:
+    """The second half: tune, combine, score, register and gate."""
+    problem = prepared.problem
+    with ExitStack() as training:
+        context = training.enter_context(spread_over_workers(context, prepared))
+        tracking = run.retrying(start_mlflow_run)(prepared, training)
+        champion = run.retrying(find_champion)(prepared)
+        trained = train_model(
+            prepared, context, champion, tracking.journal, tracking.trials.add, run
+        )
+        model = trained.model
+        context.progress.stage("registering")
+        run.retrying(log_results)(model, trained.evaluation, tracking)
+        identity = run.retrying(register)(model, trained.record, problem.name, tracking.run)
+        promotion = run.retrying(gate)(identity, problem.recipe.approval == "manual")
+        run.retrying(log_report)(model, promotion, tracking.run)
+    context.progress.stage("done")
+    return train_result(trained, promotion.promoted, promotion.reason, context.progress.timings)
 
 
 def _run_name() -> str:
@@ -25,7 +55,10 @@ def _run_name() -> str:
     return f"train {given.get('name') or (given.get('settings') or {}).get('name', '')}".strip()
 
 
-@flow(name="lotcast-train", flow_run_name=_run_name, persist_result=False)
+_training_flow = flow(name="lotcast-train", flow_run_name=_run_name, persist_result=False)
+
+
+@_training_flow
 def train_flow(
     data: str | None = None,
     target: str | None = None,
@@ -34,33 +67,33 @@ def train_flow(
     budget: float | None = None,
     settings: dict[str, Any] | None = None,
 ) -> TrainResult:
-    """Train, score and register a model. `settings` holds any further recipe keys."""
-    if (waiting := Launch.waiting()) is not None:
-        return _train(waiting)
+    """Train, score and register a model.
+
+    Args:
+        data: A file, folder, glob or database URL.
+        target: The column to predict.
+        recipe: A recipe's file, or the name of a built-in one.
+        name: The model's name in the registry.
+        budget: The most seconds that the training may take.
+        settings: Any further recipe keys.
+
+    Example:
+        >>> train_flow("parts.csv", target="grade", settings={"lot": "batch"}).promoted
+    """
     flags = {"data": data, "target": target, "name": name, "budget": budget}
-    with Launch(load_recipe(recipe, **flags | (settings or {})), quiet=True) as launch:
-        return _train(launch)
+    resolved, run = load_recipe(recipe, **flags | (settings or {})), Tasks()
+    with open_context(resolved, Clock(), quiet=True) as context:
+        return train_and_register(run, context, prepare_rows(run, context, resolved))
 
 
-def _train(launch: Launch) -> TrainResult:
-    ingest(launch)
-    validate(launch)
-    split(launch)
-    preprocess(launch)
-    with track_training(launch) as tracking:
-        contest = meet_champion(launch)
-        searches = tune_learners(launch, tracking, contest.walk)
-        choices = post_process(launch, stack_or_blend(launch, searches))
-        refits = start_refits(launch, choices, contest.walk)
-        evaluation = evaluate(launch, tracking, refits)
-        findings = find_drivers(launch, evaluation)
-        log_comparison(tracking, choices[-1], evaluation)
-        log_plots(tracking, choices[-1], findings)
-        compare(tracking, contest, refits, evaluation)
-        model = refit(launch, refits, evaluation, findings)
-        decision = gate(launch, register(launch, tracking, model))
-        log_report(tracking, model, decision.promoted, decision.reason)
-    launch.progress.stage("done")
-    return train_result(
-        model, decision.promoted, decision.reason, searches[-1], launch.progress.timings
-    )
+def train_in_flow(context: RunContext, recipe: Recipe, frame: pd.DataFrame | None) -> TrainResult:
+    """The same flow, for a caller that holds what no flow parameter can: workers and a frame."""
+
+    @_training_flow
+    def train(name: str, settings: dict[str, Any]) -> TrainResult:
+        """Train, score and register a model. The parameters are for the record."""
+        run = Tasks()
+        return train_and_register(run, context, prepare_rows(run, context, recipe, frame))
+
+    settings = recipe.model_dump(mode="json", exclude_defaults=True)
+    return train(recipe.model_name(recipe.target or "model"), settings)

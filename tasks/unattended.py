@@ -8,31 +8,27 @@ from typing import Any
 from prefect import State, get_run_logger
 
 from lotcast.operations.faults import is_transient
-from lotcast.operations.launch import Launch
 from lotcast.operations.workspace.home import Workspace
-from lotcast.tasks import stage
+from lotcast.training.ingestion.stages import Prepared
 
 RETRY_SECONDS = 15.0
 _RETRY_FACTORS = (1, 4, 16)
 
 
-def _may_pass(task: object, run: object, state: State[Any]) -> bool:
-    return isinstance(state.data, BaseException) and is_transient(state.data)
-
-
-def attempt(job: Callable[[], State[Any]], retry_seconds: float) -> State[Any]:
-    """Run `job` as a task that is tried again after a passing fault, and after no other."""
-    endings: list[State[Any]] = []
-    stage(
-        lambda: endings.append(job()),
-        name=job.__name__,
-        retries=len(_RETRY_FACTORS),
-        retry_delay_seconds=[retry_seconds * factor for factor in _RETRY_FACTORS],
-        retry_condition_fn=_may_pass,
-    )()
-    if endings[0].message:
-        get_run_logger().info(endings[0].message)
-    return endings[0]
+def with_retries(job: Callable[[], State[Any]], retry_seconds: float) -> State[Any]:
+    """Start the whole job again after a transient fault that outlasted its tasks' own retries."""
+    waits = [retry_seconds * factor for factor in _RETRY_FACTORS]
+    while True:
+        try:
+            ending = job()
+        except Exception as error:
+            if not (waits and is_transient(error)):
+                raise
+            get_run_logger().warning("%s Trying again in %g s.", error, waits[0])
+            time.sleep(waits.pop(0))
+        else:
+            get_run_logger().info(ending.message)
+            return ending
 
 
 @contextmanager
@@ -51,15 +47,14 @@ def turn_of(model: str) -> Iterator[float]:
         yield time.monotonic() - began
 
 
-@stage
-def unchanged_version(launch: Launch) -> str | None:
+def unchanged_version(prepared: Prepared) -> str | None:
     """The version from the last finished training, if that had the same data and recipe."""
     from lotcast.operations.tracking.store import client, experiment_id
 
     finished = "tags.kind = 'training' and attributes.status = 'FINISHED'"
-    experiment = experiment_id(launch.intake.problem.name)
+    experiment = experiment_id(prepared.problem.name)
     for run in client().search_runs([experiment], finished, max_results=1):
-        if run.data.tags.get("fingerprint") == launch.fingerprint:
+        if run.data.tags.get("fingerprint") == prepared.fingerprint:
             for version in client().search_model_versions(f"run_id = '{run.info.run_id}'"):
                 return str(version.version)
     return None

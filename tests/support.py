@@ -3,11 +3,10 @@
 import json
 import subprocess
 import sys
-import tempfile
-import time
+import threading
 from concurrent.futures import Future
+from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,19 +14,15 @@ from threadpoolctl import threadpool_limits
 
 from lotcast.analysis.model import Model
 from lotcast.recipes.recipe import load_recipe
-from lotcast.training.assembly import assemble
-from lotcast.training.budget import Budget
-from lotcast.training.ensembling.postprocess import post_process
-from lotcast.training.ensembling.selection import choose_ensembles
-from lotcast.training.evaluation import evaluate_held_out
+from lotcast.training import pipeline
+from lotcast.training.budget import Clock
+from lotcast.training.context import RunContext
 from lotcast.training.fitting.jobs import Fitter
-from lotcast.training.fitting.refit import Refits
-from lotcast.training.gate.champion_comparison import ChampionComparison
-from lotcast.training.ingestion.steps import Intake
-from lotcast.training.inspection.drivers import find_drivers
-from lotcast.training.tuning.brief import Brief
-from lotcast.training.tuning.strategy import tuner_for
-from lotcast.training.tuning.trials import Journal
+from lotcast.training.fitting.workers import Workers
+from lotcast.training.ingestion.stages import ingest
+from lotcast.training.progress import Progress
+from lotcast.training.tuning.search_result import SearchResult
+from lotcast.training.tuning.stages import plan_search
 
 ROOT = Path(__file__).parent.parent
 
@@ -51,43 +46,45 @@ def lotcast_json(*arguments, **options):
     return json.loads(run_lotcast(*arguments, "--json", **options).stdout)
 
 
-class InlineWorkers:
+class InlineWorkers(Workers):
     """Runs each job at once in this process."""
 
     count = 1
 
     def share(self, data):
-        self._fitter = Fitter(data)
+        self._fitter, self._lock = Fitter(data), threading.Lock()
 
     def submit(self, job):
         future = Future()
-        future.set_result(self._fitter.run(job))
+        with self._lock:
+            future.set_result(self._fitter.run(job))
         return future
 
+    def restart(self):
+        pass
 
-def fit(frame, target="y", champion=None, workers=None, **settings):
+
+def run_context(workers=None, clock=None):
+    clock = clock or Clock()
+    return RunContext(clock, workers or InlineWorkers(), Progress(clock, quiet=True))
+
+
+def prepare(frame, scratch=None, target="y", **settings):
+    return pipeline.prepare(ingest(load_recipe(target=target, **settings), frame), scratch)
+
+
+def search(prepared, workers=None, clock=None, **keys):
+    planned = plan_search(prepared, run_context(workers, clock), **keys)
+    return SearchResult.join(pipeline.tune_learners(planned))
+
+
+def fit(frame, target="y", champion=None, workers=None, clock=None, journal=None, **settings):
     """The training flow's stages without Prefect or MLflow. The model is not registered."""
-    prepared = Intake(load_recipe(target=target, **QUICK | settings), frame).prepared
-    budget = Budget(prepared.problem.recipe.budget, time.monotonic())
-    workers = workers or InlineWorkers()
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        contest, journal = ChampionComparison(prepared, champion), Journal(Path(folder))
-        tuner = tuner_for(Brief(prepared, workers, budget, journal, walk=contest.walk))
-        choices = [post_process(c) for c in choose_ensembles(tuner.run(), budget.left_for_fits)]
-        refits = Refits(choices, workers, budget, contest.walk)
-        held_out = [(split, pending.result()) for split, pending in refits.held_out]
-        evaluation = evaluate_held_out(prepared, held_out)
-        findings = find_drivers(prepared, evaluation, budget)
-        outer = [pending.choice for _, pending in refits.held_out]
-        model = assemble(choices[-1], refits.shipped.result(), evaluation, findings, outer)
-        record = contest.record(evaluation, [(split, fits.result()) for split, fits in refits.walk])
-    return SimpleNamespace(
-        model=Model.of(model),
-        evaluation=evaluation,
-        choices=choices,
-        prepared=prepared,
-        record=record,
-    )
+    context = run_context(workers, clock)
+    with threadpool_limits(1):
+        prepared = prepare(frame, target=target, **QUICK | settings)
+        trained = pipeline.train_model(prepared, context, champion, journal)
+    return replace(trained, model=Model.of(trained.model))
 
 
 def process_table(rows=600, seed=0, classes=0, noise=0.3):

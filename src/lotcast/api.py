@@ -1,15 +1,17 @@
 """Run the training flow from Python or the command line."""
 
-import time
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lotcast.operations.launch import Launch
-from lotcast.operations.result import TrainResult
-from lotcast.operations.servers.connection import PrefectConnection, warm_up
-from lotcast.recipes.recipe import load_recipe
+from lotcast.operations.run_context import open_context
+from lotcast.operations.servers.connection import PrefectConnection
+from lotcast.operations.train_result import TrainResult
+from lotcast.operations.workspace.home import Workspace
+from lotcast.recipes.recipe import Recipe, load_recipe
+from lotcast.training.budget import Clock
+from lotcast.training.ingestion.stages import check_sources
 
 
 def train(
@@ -20,8 +22,24 @@ def train(
     quiet: bool = False,
     **settings: Any,
 ) -> TrainResult:
-    """Train, score and register a model. `settings` are recipe keys, such as `budget=60`."""
-    started = time.monotonic()
+    """Train, score and register a model, and make it the champion if it passes the gate.
+
+    Args:
+        data: A DataFrame, or a file, folder, glob or database URL.
+        target: The column to predict.
+        recipe: A recipe's file, or the name of a built-in one.
+        quiet: Whether to hide the progress.
+        settings: Recipe keys, such as `budget=60`. They beat the recipe's.
+
+    Raises:
+        UserError: If the table or the settings are at fault.
+
+    Example:
+        >>> result = lotcast.train("parts.csv", target="grade", lot="batch", budget=60)
+        >>> result.score, result.promoted
+        >>> result.model.predict("new_parts.csv")
+    """
+    clock = Clock()
     frame = data if isinstance(data, pd.DataFrame) else None
     dtype = None if frame is None else frame.dtypes.get(target)
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
@@ -29,22 +47,21 @@ def train(
     resolved = load_recipe(recipe, data=data if frame is None else None, target=target, **settings)
     if frame is not None:
         resolved = resolved.model_copy(update={"data": None})
-    return run_training(Launch(resolved, frame, started, quiet))
+    return run_training(resolved, clock, frame, quiet)
 
 
-def run_training(launch: Launch) -> TrainResult:
-    with launch:
-        warm_up()
-        # Bad input must show before any server listens.
-        prepared = launch.intake.prepared
-        prefect = PrefectConnection(launch.workspace)
-        for note in prepared.summary():
-            launch.progress.note(note)
-        # Everything slow to start does so now, while Prefect's server is coming up.
-        _ = launch.workers
-        from lotcast.flows.train import train_flow
-        from lotcast.operations.tracking.store import experiment_id
+def run_training(
+    recipe: Recipe, clock: Clock, frame: pd.DataFrame | None = None, quiet: bool = False
+) -> TrainResult:
+    """Run the training flow on whichever Prefect server suits, with the budget on `clock`."""
+    # Before anything is stored: the flow's parameters must hold no password.
+    check_sources(recipe, frame)
+    prefect = PrefectConnection(Workspace.current())
+    with open_context(recipe, clock, quiet) as context:
+        # What is slow to load does so now, while Prefect's server is coming up.
+        from lotcast.flows.train import train_in_flow
+        from lotcast.operations.tracking.store import client
 
-        experiment_id(prepared.problem.name)
-        with prefect.open(), launch.handed_over():
-            return train_flow(settings=prepared.problem.resolved_recipe)
+        client()
+        with prefect.open():
+            return train_in_flow(context, recipe, frame)

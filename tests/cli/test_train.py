@@ -119,11 +119,20 @@ def test_an_unknown_model_is_explained(trained, reference, message):
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_bad_input_exits_2_before_anything_starts(new_home, tmp_path, content, flags, message):
+def test_bad_input_exits_2_and_registers_nothing(name, tmp_path, content, flags, message):
     if content is not None:
         (tmp_path / "parts.csv").write_text(content)
-    done = run_lotcast("train", "parts.csv", "--target", "y", *flags, status=2, cwd=tmp_path)
+    done = run_lotcast(
+        "train", "parts.csv", "--target", "y", "--name", name, *flags, status=2, cwd=tmp_path
+    )
     assert message in done.stderr
+    assert client().get_experiment_by_name(name) is None
+
+
+def test_a_password_in_the_url_is_refused_before_anything_is_stored(new_home):
+    url = "postgresql://plant:hunter2@127.0.0.1/line"
+    done = run_lotcast("train", url, "--query", "SELECT 1", "--target", "y", status=2)
+    assert "holds a password" in done.stderr and "hunter2" not in done.stderr
     assert not new_home.exists()
 
 

@@ -22,9 +22,10 @@ from lotcast.operations.cluster.boosting import FITS
 from lotcast.operations.cluster.connection import connect
 from lotcast.operations.cluster.job_queue import JobQueue, Shared
 from lotcast.operations.cluster.partitions import Embargo, spread_rows
-from lotcast.operations.cluster.sampling import SampledIntake, sampled_intake
+from lotcast.operations.cluster.sampling import ingest_for_cluster, ingest_sample
 from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions, sources
+from lotcast.training.pipeline import prepare
 
 SAMPLED = {"sample_rows": 3_000, "open_ports": True, "holdout": 0.2, "folds": 2}
 
@@ -151,15 +152,16 @@ def lots_in_time(rows=12_000, size=6):
 )
 def test_no_worker_learns_from_what_is_held_out(cluster, tmp_path, small_parts, frame, kind):
     folder = write_partitions(frame, tmp_path / "rows")
-    intake = sampled_intake(load_recipe(data=folder, target="y", **SAMPLED), cluster.client)
-    prepared, [split] = intake.prepared, intake.plan.outer
-    assert intake.plan.kind == kind
+    recipe = load_recipe(data=folder, target="y", **SAMPLED)
+    prepared = prepare(ingest_for_cluster(cluster.client, recipe))
+    [split], positions = prepared.plan.outer, prepared.problem.positions
+    assert prepared.plan.kind == kind
     assert set(prepared.problem.roles.features) == {"x1", "x2", "x3", "tool"}
 
     embargo, held_out = Embargo.of(split, prepared), prepared.problem.frame.iloc[split.test]
-    partitions = cluster.client.gather(spread_rows(intake, cluster.client))
+    partitions = cluster.client.gather(spread_rows(prepared, cluster.client))
     assert sum(map(len, partitions)) + len(prepared.data) == len(frame)
-    others = frame.drop(columns="y").iloc[np.delete(np.arange(len(frame)), intake.positions)]
+    others = frame.drop(columns="y").iloc[np.delete(np.arange(len(frame)), positions)]
     allowed = np.concatenate([rows.features[embargo.allows(rows), :2] for rows in partitions])
     inputs = pd.MultiIndex.from_frame(others[["x1", "x2"]].astype(np.float32))
     learnt = others[inputs.isin(pd.MultiIndex.from_arrays(allowed.T))]
@@ -173,8 +175,8 @@ def test_no_worker_learns_from_what_is_held_out(cluster, tmp_path, small_parts, 
 def test_a_grown_table_keeps_its_sample(tmp_path):
     def sample(rows):
         folder = write_partitions(process_table(12_000).head(rows), tmp_path / str(rows))
-        intake = SampledIntake(load_recipe(data=folder, target="y"), rows, 2_000 / rows)
-        return set(intake.table.frame.x1[intake.positions < 8_000])
+        sample = ingest_sample(load_recipe(data=folder, target="y"), rows, 2_000 / rows)
+        return set(sample.table.frame.x1[sample.positions < 8_000])
 
     assert set() < sample(12_000) < sample(8_000)
 
@@ -190,7 +192,9 @@ def test_a_grown_table_keeps_its_sample(tmp_path):
 def test_what_cannot_be_spread_is_refused(cluster, tmp_path, settings, message):
     folder = write_partitions(process_table(4_000), tmp_path / "rows")
     with pytest.raises(UserError, match=message):
-        sampled_intake(load_recipe(data=folder, target="y", **SAMPLED | settings), cluster.client)
+        ingest_for_cluster(
+            cluster.client, load_recipe(data=folder, target="y", **SAMPLED | settings)
+        )
 
 
 def test_a_dying_worker_fails_its_own_call_and_no_other(cluster):

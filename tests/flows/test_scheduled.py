@@ -68,7 +68,7 @@ def test_a_transient_fault_is_retried_and_bad_input_is_not(tmp_path, caplog, is_
     recipe = write_recipe(tmp_path / "line.yaml", **source)
     with pytest.raises(ConnectionError if is_transient else UserError):
         scheduled_training(str(recipe), retry_seconds=0.01)
-    assert caplog.text.count("will start") + 1 == tries
+    assert caplog.text.count("Trying again in") + 1 == tries
 
 
 def test_a_scheduled_run_waits_for_one_started_by_hand(name):

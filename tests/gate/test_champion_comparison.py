@@ -132,7 +132,7 @@ def test_walking_forward_credits_a_recent_shift(timed):
     assert decision.promoted
     assert "clearly better" in decision.reason
     assert decision.compared_rows == 600
-    search, dates = fitted.choices[0].search.assignment, frame.date.to_numpy()
+    search, dates = fitted.evaluation.choices.search.plan, frame.date.to_numpy()
     walk = [split for split in search.refits if split.name.startswith("walk")]
     assert len(walk) == 2
     for split in walk:

@@ -5,15 +5,13 @@ import sys
 import numpy as np
 import pytest
 from awkward_tables import rare_class, table
-from support import fit, lotcast_json, process_table, run_lotcast
+from support import fit, lotcast_json, prepare, process_table, run_lotcast
 
 from lotcast.core.errors import UserError
 from lotcast.learners import built_in_learners, get_learner, get_spec
 from lotcast.learners.base import Control
 from lotcast.models.ensemble import Stack
 from lotcast.models.folder import load_model
-from lotcast.recipes.recipe import load_recipe
-from lotcast.training.ingestion.steps import Intake
 
 ONCE = {"holdout": 0.3, "folds": 2}
 PLUGIN = """
@@ -47,11 +45,11 @@ def fit(train, params, control):
 
 
 def prepared(frame, **settings):
-    return Intake(load_recipe(target="y", **settings), frame).prepared
+    return prepare(frame, **settings)
 
 
 def tried(result):
-    return [trial.config for trial in result.choices[-1].search.trials]
+    return [trial.config for trial in result.evaluation.choices.search.trials]
 
 
 def test_other_spellings_name_the_same_learners():
@@ -122,7 +120,7 @@ def test_tpe_stays_in_the_space_and_improves_on_a_poor_start():
     result = fit(
         process_table(400), learners="knn", tuning="tpe", max_trials=8, configs=poor, **ONCE
     )
-    trials = result.choices[-1].search.complete
+    trials = result.evaluation.choices.search.complete
     assert all(2 <= config.params["neighbours"] <= 100 for config in tried(result))
     assert min(trial.loss for trial in trials) < 0.7 * trials[0].loss
 

@@ -10,7 +10,6 @@ from lotcast.analysis.monitoring.verdict import check_rows
 from lotcast.core.errors import UserError
 from lotcast.models.monitoring.dependence import measure_dependence
 from lotcast.training import monitoring_reference as fitting
-from lotcast.training.gate.champion_comparison import ChampionComparison
 
 
 @pytest.fixture(scope="module")
@@ -166,7 +165,7 @@ def test_classes_are_scored_and_an_unknown_one_is_noted():
 
 def trained_with_manifest(frame, **settings):
     fitted = fit(frame, **LINEAR, **settings)
-    return fitted.model, ChampionComparison(fitted.prepared).record(fitted.evaluation, []).manifest
+    return fitted.model, fitted.record.manifest
 
 
 def test_the_training_rows_in_a_growing_table_do_not_hide_a_change():

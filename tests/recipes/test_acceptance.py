@@ -9,7 +9,7 @@ from lotcast.metrics.scores import LabelledPredictions
 from lotcast.models.acceptance import Costs
 from lotcast.models.costs import cost_scores
 from lotcast.models.target import Target
-from lotcast.training.ensembling.postprocess import _with_least_cost
+from lotcast.training.ensembling.post_processing import _with_least_cost
 
 COSTS = {"escape": 9, "false_reject": 1}
 
@@ -77,7 +77,7 @@ def test_the_threshold_costs_about_the_least_on_new_parts(trained):
 
 
 def test_a_searched_threshold_takes_over_if_the_probabilities_are_off(trained):
-    choice = trained.choices[-1]
+    choice = trained.evaluation.choices.shipped
     too_low = choice.predicted[:, 1] / 10
     skewed = replace(choice, predicted=np.c_[1 - too_low, too_low])
     assert 0.004 < _with_least_cost(skewed, Costs(**COSTS)).threshold.probability < 0.025

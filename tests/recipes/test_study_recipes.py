@@ -6,7 +6,7 @@ from support import fit, lotcast_json, process_table
 
 import lotcast
 from lotcast.operations.tracking.store import client
-from lotcast.training.comparison import compare_models
+from lotcast.training.learner_comparison import compare_models
 
 SEVEN = {"linear", "knn", "svm", "decision_tree", "random_forest", "adaboost", "gradient_boosting"}
 
@@ -59,5 +59,5 @@ def test_the_steel_colour_recipe_stacks_seven_learners_and_logs_their_comparison
 def test_a_lone_learner_scores_the_same_as_its_ensemble_over_all_outer_folds():
     result = fit(process_table(200), learners="knn", ensemble="best")
     assert len(result.evaluation.ensembles) > 1
-    alone, whole = compare_models(result.evaluation, result.prepared.data.features).rmse
+    alone, whole = compare_models(result.evaluation).rmse
     assert alone == pytest.approx(whole) == result.model.card.score.value

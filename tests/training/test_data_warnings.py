@@ -1,15 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import process_table
+from support import prepare, process_table
 
 from lotcast.core.errors import UserError
-from lotcast.recipes.recipe import load_recipe
-from lotcast.training.ingestion.steps import Intake
 
 
 def problem_of(frame, **keys):
-    return Intake(load_recipe(target="y", **keys), frame).problem
+    return prepare(frame, **keys).problem
 
 
 def test_an_undeclared_sentinel_is_pointed_out():

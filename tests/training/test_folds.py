@@ -2,17 +2,11 @@ import numpy as np
 import pandas as pd
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import process_table
+from support import prepare, process_table
 
 from lotcast.core.errors import UserError
-from lotcast.recipes.recipe import load_recipe
-from lotcast.training.budget import Budget
-from lotcast.training.ingestion.steps import Intake
-from lotcast.training.tuning.planning import plan_searches
-
-
-def prepare(frame, **keys):
-    return Intake(load_recipe(target="y", **keys), frame).prepared
+from lotcast.training.budget import Budget, Clock
+from lotcast.training.tuning.planning import plan_folds
 
 
 @settings(max_examples=60, deadline=None, derandomize=True)
@@ -35,14 +29,15 @@ def test_no_split_mixes_lots_or_looks_ahead(rows, classes, lots, times, refit):
     except UserError as error:
         assert lots and times and "at least 3" in str(error)
         return
-    searches = plan_searches(prepared, Budget(30, 0), 2)
+    search = plan_folds(prepared, Budget(30, Clock()), 2, ())
 
     scored = np.concatenate([split.test for split in prepared.plan.outer])
     assert len(set(scored)) == len(scored)
-    for outer, search in zip(prepared.plan.outer, searches, strict=False):
-        for split in search.folds:
-            assert not set(outer.test) & {*split.train, *split.test}
-    for split in [*prepared.plan.outer, *(fold for s in searches for fold in s.folds)]:
+    for split in [] if prepared.plan.is_cross_validated else search.folds:
+        assert not set(scored) & {*split.train, *split.test}
+    for outer, parts in zip(prepared.plan.outer, search.held_out, strict=False):
+        assert not any(set(outer.test) & set(part.train) for part in parts)
+    for split in [*prepared.plan.outer, *search.folds]:
         train, test = frame.iloc[split.train], frame.iloc[split.test]
         assert len(train) and len(test) and not set(split.train) & set(split.test)
         if lots:

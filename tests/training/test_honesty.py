@@ -16,7 +16,7 @@ def test_noise_scores_no_better_than_the_baseline():
         random = np.random.default_rng(seed)
         frame = pd.DataFrame(random.normal(size=(400, 200))).add_prefix("x")
         fitted = fit(frame.assign(y=random.integers(0, 2, 400)))
-        held_out, metric = fitted.evaluation.held_out, fitted.prepared.problem.metric
+        held_out, metric = fitted.evaluation.held_out, fitted.evaluation.prepared.problem.metric
         gain = relative_advantage(metric, held_out.predictions, held_out.baseline, held_out.units)
         assert gain.bound(0.01) < 0
         gains.append(gain.value)
@@ -41,17 +41,27 @@ def test_the_default_score_matches_the_loss_on_new_lots():
     assert flattered.card.score.interval[1] < 0.7 * actual
 
 
-@pytest.mark.parametrize("rows", [300, 3_000])
-def test_held_out_labels_have_no_part_in_their_predictions(rows):
-    frame = process_table(rows)
+def test_held_out_labels_have_no_part_in_their_predictions():
+    frame = process_table(3_000)
     first = fit(frame)
-    scored = first.prepared.plan.outer[0].test
+    scored = first.evaluation.prepared.plan.outer[0].test
     frame.loc[scored, "y"] = np.random.default_rng(0).normal(5, 5, len(scored))
     second = fit(frame)
     before, after = (
         f.evaluation.held_out.predictions.predicted[: len(scored)] for f in (first, second)
     )
     np.testing.assert_array_equal(before, after)
+
+
+def test_a_small_tables_folds_are_scored_by_choices_that_never_saw_them():
+    evaluation = fit(process_table(1_200)).evaluation
+    plan = evaluation.prepared.plan
+    assert sorted(evaluation.rows) == list(plan.rows) and len(evaluation.ensembles) == 3
+    for split, choice in zip(plan.outer, evaluation.choices.held_out, strict=True):
+        assert sorted(choice.validation.rows) == list(split.train)
+    # Three folds are predicted by new fits and two by the trials, which must come to the same.
+    errors = evaluation.held_out.predictions.truth - evaluation.held_out.predictions.chosen
+    assert errors[:720].std() == pytest.approx(errors[720:].std(), rel=0.15)
 
 
 def test_the_shipped_model_learns_from_the_held_out_rows_too():

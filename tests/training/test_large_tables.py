@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from support import InlineWorkers, fit, process_table
+from support import InlineWorkers, fit, prepare, process_table, search
 
 from lotcast.core.errors import UserError
 from lotcast.learners import get_learner, get_spec, lightgbm
@@ -16,18 +16,13 @@ from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions, text_key
 from lotcast.tables.many_keys import text_keys
 from lotcast.tables.row_keys import hash_rows
-from lotcast.training.budget import Budget
-from lotcast.training.fitting import large_fits
+from lotcast.training.budget import Budget, Clock
 from lotcast.training.fitting.jobs import EVERY_ROW, Job
 from lotcast.training.fitting.workers import LocalWorkers
-from lotcast.training.ingestion import folds, memory, steps
-from lotcast.training.ingestion.steps import Intake
+from lotcast.training.ingestion import folds, memory, stages
+from lotcast.training.refit import large_fits
 from lotcast.training.tuning import planning
-from lotcast.training.tuning.brief import Brief
-from lotcast.training.tuning.halving import Halving
-from lotcast.training.tuning.strategy import tuner_for
 from lotcast.training.tuning.trials import Journal
-from lotcast.training.tuning.tuner import Tuner
 
 DEFAULTS = {"learners": [], "tuning": "tpe", "max_trials": None}
 
@@ -46,22 +41,13 @@ def jobs(monkeypatch):
     return seen
 
 
-def prepare(frame, scratch=None, **settings):
-    return Intake(load_recipe(target="y", **settings), frame, scratch).prepared
-
-
-def tuner(prepared, folder, seconds=600):
-    budget = Budget(seconds, time.monotonic())
-    return tuner_for(Brief(prepared, InlineWorkers(), budget, Journal(folder)))
-
-
 @pytest.mark.parametrize("classes", [0, 3])
 def test_fewer_configurations_get_more_rows_and_the_model_gets_all(large, jobs, classes):
     trained = fit(process_table(60_000, classes=classes), **DEFAULTS)
     trials = [job.split for job in jobs if not job.keep]
     sizes, counts = np.unique([len(split.train) for split in trials], return_counts=True)
     assert len(sizes) > 1 and (np.diff(counts) < 0).all()
-    held_out = trained.prepared.plan.outer[0].test
+    held_out = trained.evaluation.prepared.plan.outer[0].test
     for split in trials:
         assert split.test is trials[0].test
         assert not np.isin(split.train, split.test).any()
@@ -74,7 +60,7 @@ def test_fewer_configurations_get_more_rows_and_the_model_gets_all(large, jobs, 
 def test_the_scored_fit_gets_no_more_than_a_shipped_fit_that_was_cut_short(
     large, jobs, monkeypatch
 ):
-    monkeypatch.setattr(large_fits.LargeFits, "_seconds_left", lambda _: 0.0)
+    monkeypatch.setattr(large_fits, "_seconds_left", lambda *_: 0.0)
     trained = fit(process_table(60_000), **DEFAULTS | {"learners": "lightgbm", "max_trials": 1})
     shipped, scored = (job for job in jobs if job.keep)
     trees = len(trained.model.ensemble.members[0][0].predictor.forest.tree_outputs)
@@ -87,18 +73,18 @@ def test_the_scored_fit_gets_no_more_than_a_shipped_fit_that_was_cut_short(
 
 
 def test_an_interrupted_halving_repeats_no_trial(large, jobs, tmp_path):
-    prepared = prepare(process_table(60_000), max_trials=3)
-    (first,), ran = tuner(prepared, tmp_path).run(), len(jobs)
-    (second,) = tuner(prepared, tmp_path).run()
+    prepared = prepare(process_table(60_000), max_trials=3, budget=600)
+    first, ran = search(prepared, journal=Journal(tmp_path)), len(jobs)
+    second = search(prepared, journal=Journal(tmp_path))
     assert len(jobs) == ran == second.resumed
     assert [t.loss for t in second.complete] == [t.loss for t in first.complete]
 
 
 @pytest.mark.parametrize(
-    ("rows", "seconds", "kind"), [(49_999, 1, Tuner), (50_000, 1, Halving), (50_000, 60, Tuner)]
+    ("rows", "seconds", "is_large"), [(49_999, 1, False), (50_000, 1, True), (50_000, 60, False)]
 )
-def test_large_is_relative_to_the_budget(tmp_path, rows, seconds, kind):
-    assert isinstance(tuner(prepare(process_table(rows)), tmp_path, seconds), kind)
+def test_large_is_relative_to_the_budget(rows, seconds, is_large):
+    assert planning.is_large(prepare(process_table(rows)), Budget(seconds, Clock()), 1) == is_large
 
 
 def test_many_rows_are_split_by_hash_with_rare_classes_spread(monkeypatch):
@@ -112,10 +98,10 @@ def test_many_rows_are_split_by_hash_with_rare_classes_spread(monkeypatch):
 
 
 def test_frame_workers_and_training_share_one_matrix(monkeypatch, tmp_path):
-    monkeypatch.setattr(steps, "MAPPED_CELLS", 0)
+    monkeypatch.setattr(stages, "MAPPED_CELLS", 0)
     frame = process_table(50_000).astype({"x1": np.float32, "x2": np.float32})
     frame = frame.assign(x2=frame.x2.mask(frame.x2 > 3, 1e35), x3=frame.x3 + 1e9)
-    plain, mapped = prepare(frame), prepare(frame, lambda: tmp_path)
+    plain, mapped = prepare(frame), prepare(frame, tmp_path)
     pd.testing.assert_frame_equal(mapped.problem.frame, plain.problem.frame)
     np.testing.assert_array_equal(mapped.data.features, plain.data.features)
     assert np.shares_memory(mapped.problem.frame.x1.to_numpy(), mapped.data.features)

@@ -1,18 +1,12 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import process_table
+from support import prepare, process_table
 
 from lotcast.core.errors import UserError
-from lotcast.recipes.recipe import load_recipe
-from lotcast.training.ingestion.steps import Intake
 
 ROWS = 300
 RANDOM = np.random.default_rng(0)
-
-
-def prepare(frame, **keys):
-    return Intake(load_recipe(target="y", **keys), frame).prepared
 
 
 def roles_with(columns, **keys):

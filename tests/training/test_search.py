@@ -1,47 +1,39 @@
 import sys
-import time
 import types
 
 import numpy as np
 import pandas as pd
 import pytest
-from support import QUICK, InlineWorkers, fit, process_table
+from support import QUICK, fit, prepare, process_table, run_context
+from support import search as run_search
 
 from lotcast.core.errors import UserError
 from lotcast.learners import linear
 from lotcast.metrics.losses import from_margins, outcomes
 from lotcast.models.ensemble import Blend, LinearStacker
-from lotcast.recipes.recipe import load_recipe
-from lotcast.training.budget import Budget
-from lotcast.training.ensembling.blending import Blender
+from lotcast.training.ensembling.selection import stack_or_blend
 from lotcast.training.ensembling.stacking import fit_linear_stacker
-from lotcast.training.ingestion.steps import Intake
-from lotcast.training.tuning.brief import Brief
+from lotcast.training.tuning.blending import Blender
 from lotcast.training.tuning.trials import Journal
-from lotcast.training.tuning.tuner import Tuner
 
 
-def tune(folder, budget=600, **keys):
-    recipe = load_recipe(target="y", **QUICK | {"holdout": 0.2, "tuning": "tpe"} | keys)
-    prepared = Intake(recipe, process_table(400)).prepared
-    budget = Budget(budget, time.monotonic())
-    return Tuner(Brief(prepared, InlineWorkers(), budget, Journal(folder))).run()[-1]
+def tune(folder, rows=400, noise=0.3, **keys):
+    keys = QUICK | {"holdout": 0.2, "tuning": "tpe"} | keys
+    return run_search(prepare(process_table(rows, noise=noise), **keys), journal=Journal(folder))
 
 
 def test_optuna_follows_the_starts_and_prunes_weak_trials(tmp_path):
     search = tune(tmp_path, learners="lightgbm", max_trials=22, seed=1)
-    assert search.trials[0].start == search.prepared.portfolio.candidates[0].key
+    assert search.trials[0].start == search.plan.prepared.portfolio.candidates[0].key
     tuned = [trial for trial in search.trials if trial.start is None]
     assert len({repr(trial.config) for trial in tuned}) == len(tuned) > 10
     assert any(t.state == "pruned" and len(t.fold_losses) < 5 for t in tuned)
-    assert search.blend_losses[-1] < search.blend_losses[0]
+    assert search.best.loss < search.trials[0].loss
 
 
 def test_a_small_noisy_table_is_not_tuned_on_its_luck(tmp_path):
-    recipe = load_recipe(target="y", learners="lightgbm", holdout=0.2, folds=2)
-    prepared = Intake(recipe, process_table(300, noise=3)).prepared
-    brief = Brief(prepared, InlineWorkers(), Budget(600, time.monotonic()), Journal(tmp_path))
-    assert 40 < len(Tuner(brief).run()[-1].trials) < 60
+    search = tune(tmp_path, 300, noise=3, learners="lightgbm", folds=2, max_trials=None)
+    assert 40 < len(search.trials) < 60
 
 
 def test_a_search_that_stops_improving_ends_early(tmp_path):
@@ -121,9 +113,13 @@ def test_the_recipe_can_choose_the_ensemble(ensemble, kind):
 
 
 def test_auto_keeps_the_better_of_blend_and_stack():
-    choice = fit(process_table(classes=3), holdout=0.2).choices[-1]
-    assert set(choice.losses) == {"blend", "stack"}
-    assert choice.method == min(choice.losses, key=choice.losses.get)
+    losses = {}
+    for kind in ("blend", "stack", "auto"):
+        trained = fit(process_table(classes=3), holdout=0.2, ensemble=kind)
+        choice = stack_or_blend(run_context(), trained.evaluation.choices.search).shipped
+        losses[kind] = choice.validation.loss(choice.predicted)
+    assert losses["blend"] != losses["stack"]
+    assert losses["auto"] == min(losses["blend"], losses["stack"])
 
 
 def test_f1_on_a_rare_class_gets_a_threshold_that_helps():
@@ -142,7 +138,6 @@ def test_refit_folds_ships_the_fold_models():
 
 def test_the_recipes_defaults_beat_the_built_in_starts():
     configs = {"lightgbm": {"defaults": {"num_leaves": 3}}}
-    recipe = load_recipe(target="y", learners="lightgbm", configs=configs)
-    candidates = Intake(recipe, process_table()).prepared.portfolio.candidates
+    candidates = prepare(process_table(), learners="lightgbm", configs=configs).portfolio.candidates
     assert len(candidates) > 1
     assert {candidate.config.params["num_leaves"] for candidate in candidates} == {3}

@@ -14,11 +14,10 @@ from pathlib import Path
 
 import pytest
 from servers import TINY, invoke, start_lotcast, write_recipe
-from support import lotcast_json, process_table
+from support import lotcast_json, prepare, process_table
 
 import lotcast
 from lotcast.operations.batch import predict_to_file
-from lotcast.operations.launch import Launch
 from lotcast.operations.tracking import registry
 from lotcast.operations.tracking.run import open_run
 from lotcast.operations.tracking.store import client, experiment_id, find_runs
@@ -26,6 +25,8 @@ from lotcast.operations.workspace.claims import resumable_folder
 from lotcast.operations.workspace.home import Workspace
 from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions
+from lotcast.training import pipeline
+from lotcast.training.ingestion.stages import ingest
 
 #: The command line, which sends itself a signal as soon as it has called a function.
 SIGNAL_AFTER = """
@@ -63,8 +64,8 @@ def flow_state(home, run):
 
 
 def saved_trials(home, recipe):
-    key = Launch(load_recipe(recipe)).fingerprint
-    return {p: p.stat().st_mtime_ns for p in home.glob(f"trials/{key}-*/main/0*/trial.npz")}
+    key = pipeline.prepare(ingest(load_recipe(recipe))).fingerprint
+    return {p: p.stat().st_mtime_ns for p in home.glob(f"trials/{key}-*/0*/trial.npz")}
 
 
 @pytest.fixture
@@ -104,8 +105,8 @@ def test_an_interruption_ends_cleanly_and_a_torn_trial_runs_again(
     (run,) = find_runs(experiment_id(name), "tags.kind = 'training'")
     assert (run.info.status, flow_state(shared_home, run)) == ("KILLED", "Crashed")
     if number == signal.SIGINT:
-        min(saved_trials(shared_home, recipe)).write_bytes(b"")
-        assert lotcast.train(recipe=recipe, quiet=True).resumed_trials == 1
+        min(saved := saved_trials(shared_home, recipe)).write_bytes(b"")
+        assert lotcast.train(recipe=recipe, quiet=True).resumed_trials == len(saved) - 1 > 0
     else:
         assert invoke("gc")["journals"] == 0 and saved_trials(shared_home, recipe)
         assert invoke("gc", "--older-than", 0)["journals"] and not saved_trials(shared_home, recipe)
@@ -113,7 +114,7 @@ def test_an_interruption_ends_cleanly_and_a_torn_trial_runs_again(
 
 def test_any_change_of_rows_or_settings_changes_the_journal(tmp_path):
     def key(frame, **keys):
-        return Launch(load_recipe(target="y", name="line", **TINY | keys), frame).fingerprint
+        return prepare(frame, name="line", **TINY | keys).fingerprint
 
     rows = process_table()
     tables = [rows[1:], rows[::-1], rows.assign(y=-rows.y), rows.assign(x3=-rows.x3)]

@@ -77,7 +77,7 @@ class Stack:
 @stored("correction")
 @dataclass(frozen=True)
 class Correction:
-    """A second layer that sees the features too, and adds to the combined value or log odds."""
+    """Trees that add to the combined value or log odds. Only models of format 1 may hold them."""
 
     forest: Forest
 

@@ -3,32 +3,22 @@
 from datetime import UTC, datetime
 from typing import Any
 
-import numpy as np
-
 from lotcast.models.card import Card
-from lotcast.models.ensemble import Ensemble
 from lotcast.models.findings import Findings
 from lotcast.models.model import FittedModel
+from lotcast.training.context import RunContext
 from lotcast.training.dropped import dropped_notes
-from lotcast.training.ensembling.selection import Choice
+from lotcast.training.ensembling.selection import Choices
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.intervals.in_lots import fit_errors
-from lotcast.training.late import fit_measurements
+from lotcast.training.measurements import fit_measurements
 from lotcast.training.monitoring_reference import fit_reference
-from lotcast.training.tuning.search import Search
+from lotcast.training.refit.pending import Refit
 
 
-def loss_name(search: Search) -> str:
-    return "log_loss" if search.prepared.data.classes else "mae" if search.absolute else "rmse"
-
-
-def shown_loss(search: Search, loss: float) -> float:
-    """A search's mean row loss, as the metric that `loss_name` names."""
-    return float(np.sqrt(loss)) if loss_name(search) == "rmse" else loss
-
-
-def leaderboard(choice: Choice) -> list[dict[str, Any]]:
-    search = choice.search
+def leaderboard(choices: Choices) -> list[dict[str, Any]]:
+    """The shipped members and each learner's best trial, by validation loss."""
+    search, choice = choices.search, choices.shipped
     weights = {t.number: float(w) for t, w in zip(choice.trials, choice.weights, strict=True)}
     ranked = sorted(search.complete, key=lambda trial: trial.loss or 0)
     best_of_each = {trial.config.learner: trial.number for trial in reversed(ranked)}
@@ -37,8 +27,8 @@ def leaderboard(choice: Choice) -> list[dict[str, Any]]:
             "trial": trial.label,
             "learner": trial.config.learner,
             "views": ",".join(trial.config.transformers),
-            "metric": loss_name(search),
-            "loss": shown_loss(search, trial.loss or 0),
+            "metric": search.plan.loss_name,
+            "loss": search.plan.shown_loss(trial.loss or 0),
             "weight": round(weights.get(trial.number, 0.0), 4),
             "rounds": trial.rounds,
             "fit_seconds": round(trial.fit_seconds, 3),
@@ -49,31 +39,28 @@ def leaderboard(choice: Choice) -> list[dict[str, Any]]:
 
 
 def assemble(
-    choice: Choice,
-    ensemble: Ensemble,
-    evaluation: Evaluation,
-    findings: Findings,
-    outer: list[Choice],
+    shipped: Refit, evaluation: Evaluation, findings: Findings, context: RunContext
 ) -> FittedModel:
-    """`outer` chose the evaluation's ensembles."""
-    prepared = choice.search.prepared
+    """Add intervals, the monitoring reference and the model's card to the shipped ensemble."""
+    choices, prepared, ensemble = evaluation.choices, evaluation.prepared, shipped.ensemble
     problem = prepared.problem
+    notes = list(dict.fromkeys([*choices.search.notes, *shipped.notes, *evaluation.notes]))
+    notes += dropped_notes(ensemble, prepared.preprocessor.sources)
+    context.progress.note(*notes)
     card = Card(
         trained=datetime.now(UTC).isoformat(timespec="seconds"),
-        rows=len(problem.truth),
+        rows=len(problem.truth) + context.workers.extra_rows,
         data_digest=problem.digest,
         recipe=problem.resolved_recipe,
         conventions=problem.conventions.model_dump(exclude_defaults=True),
         split=prepared.plan.kind,
         score=evaluation.score,
-        method=choice.method,
-        leaderboard=leaderboard(choice),
+        method=choices.shipped.method,
+        leaderboard=leaderboard(choices),
         leaks=prepared.leaks,
-        notes=prepared.notes
-        + choice.search.notes
-        + dropped_notes(ensemble, prepared.preprocessor.sources),
+        notes=prepared.notes + notes,
     )
-    noise, shared_error = fit_errors(choice, evaluation, outer)
+    noise, shared_error = fit_errors(evaluation)
     return FittedModel(
         problem.target,
         problem.roles,

@@ -31,7 +31,7 @@ def _dropped(member: Member, sources: list[str]) -> dict[str, str | None]:
             encoded = np.repeat(many.combinations[:, 0], many.values.shape[1])[many.used]
             names = names[np.concatenate([many.kept, encoded])]
         elif not isinstance(transformer, RankedLevels | Logarithms | None):
-            # Past a view that mixes features, what is dropped is no longer a column.
+            # Past a transformer that mixes features, what is dropped is no longer a column.
             break
     return {name: reason for name, reason in reasons.items() if name not in names}
 

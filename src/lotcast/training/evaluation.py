@@ -1,62 +1,83 @@
 """The honest score, with its interval and a naive baseline."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from lotcast.core.arrays import Rows
+from lotcast.core.arrays import Predictions, Rows
 from lotcast.metrics.held_out import HeldOut
 from lotcast.metrics.scores import LabelledPredictions
 from lotcast.models.card import Score
 from lotcast.models.ensemble import Ensemble, choose
 from lotcast.models.scoring import naive_predictions, summarise
+from lotcast.training.context import RunContext
+from lotcast.training.ensembling.out_of_fold import OutOfFold
+from lotcast.training.ensembling.selection import Choices
 from lotcast.training.ingestion.folds import Split
-from lotcast.training.ingestion.steps import Prepared
+from lotcast.training.ingestion.stages import Prepared
+from lotcast.training.refit.pending import Refit
+from lotcast.training.refit.refits import fit_held_out
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """How the choices did on rows that had no part in choosing or fitting them."""
+
+    choices: Choices
     score: Score
     held_out: HeldOut
-    #: Where the held-out rows are in the training table.
+    #: Where the held-out rows are in the training table, outer split after outer split.
     rows: Rows
-    #: Per outer split, an ensemble that never saw its test rows.
+    #: For the first few outer splits, an ensemble that never saw its test rows.
     ensembles: list[tuple[Split, Ensemble]]
+    #: Likewise for the splits on which the gate walks forward.
+    walked: list[tuple[Split, Ensemble]]
+    notes: list[str]
+
+    @property
+    def prepared(self) -> Prepared:
+        return self.choices.search.plan.prepared
+
+    @property
+    def inspected(self) -> HeldOut:
+        """The held-out rows that `ensembles` predict, which come first."""
+        return self.held_out.take(np.arange(sum(len(split.test) for split, _ in self.ensembles)))
 
 
 def predict_held_out(
-    prepared: Prepared, ensembles: Sequence[tuple[Split, Ensemble]]
+    prepared: Prepared,
+    ensembles: list[tuple[Split, Ensemble]],
+    known: list[tuple[Split, Ensemble, Predictions]] | None = None,
 ) -> tuple[LabelledPredictions, LabelledPredictions]:
-    """Each ensemble's predictions for its split's test rows, and the naive baseline's."""
-    problem, target, metric = (
-        prepared.problem,
-        prepared.problem.target,
-        prepared.problem.metric.name,
-    )
-    parts, naive_parts = [], []
-    for split, ensemble in ensembles:
-        truth, predicted = (
-            problem.truth[split.test],
-            ensemble.predict(prepared.data.features[split.test]),
-        )
-        parts.append(
-            LabelledPredictions(
-                truth, predicted, choose(predicted, ensemble.threshold), target.positive
-            )
-        )
-        naive_parts.append(naive_predictions(target, metric, problem.truth[split.train], truth))
-    return LabelledPredictions.join(parts), LabelledPredictions.join(naive_parts)
+    """Each ensemble's predictions for its split's test rows, and the naive baseline's.
+
+    Predictions that are `known` already follow them.
+    """
+    problem, features, parts, naive = prepared.problem, prepared.data.features, [], []
+    made = [(split, fit, fit.predict(features[split.test])) for split, fit in ensembles]
+    for split, ensemble, predicted in made + (known or []):
+        truth, learnt = problem.truth[split.test], problem.truth[split.train]
+        chosen = choose(predicted, ensemble.threshold)
+        parts.append(LabelledPredictions(truth, predicted, chosen, problem.target.positive))
+        naive.append(naive_predictions(problem.target, problem.metric.name, learnt, truth))
+    return LabelledPredictions.join(parts), LabelledPredictions.join(naive)
 
 
-def evaluate_held_out(prepared: Prepared, ensembles: list[tuple[Split, Ensemble]]) -> Evaluation:
-    problem = prepared.problem
-    rows = np.concatenate([split.test for split, _ in ensembles])
-    predictions, baseline = predict_held_out(prepared, ensembles)
-    units = prepared.plan.units(rows)
-    score = summarise(
-        problem.target, problem.metric.name, predictions, baseline, units, problem.recipe.costs
-    )
-    return Evaluation(
-        score, HeldOut(problem.keys[rows], units, predictions, baseline), rows, ensembles
-    )
+def evaluate(choices: Choices, context: RunContext, shipped: Refit | None = None) -> Evaluation:
+    """Score on held-out rows. On a large table the fits are sized by the `shipped` one."""
+    prepared, refits = choices.search.plan.prepared, fit_held_out(choices, context, shipped)
+    problem, plan = prepared.problem, prepared.plan
+    fitted = [(split, refit.ensemble) for split, refit in refits]
+    ensembles, walked, known = fitted[: plan.inspected], fitted[plan.inspected :], []
+    for split, choice in list(zip(plan.outer, choices.held_out, strict=True))[plan.inspected :]:
+        # The trials have predicted these rows already, so no further fit is needed.
+        _, own = OutOfFold(choices.search.plan).divide(split.test)
+        ensemble, features = choice.ensemble([]), prepared.data.features[split.test]
+        known.append((split, ensemble, ensemble.combine(own.predictions(choice.trials), features)))
+    rows = np.concatenate([split.test for split in plan.outer])
+    predictions, baseline = predict_held_out(prepared, ensembles, known)
+    units, metric = plan.units(rows), problem.metric.name
+    score = summarise(problem.target, metric, predictions, baseline, units, problem.recipe.costs)
+    held_out = HeldOut(problem.keys[rows], units, predictions, baseline)
+    notes = [note for _, refit in refits for note in refit.notes]
+    return Evaluation(choices, score, held_out, rows, ensembles, walked, notes)

@@ -26,7 +26,7 @@ from lotcast.models.monitoring.reference import (
 from lotcast.models.preprocessing import fit_preprocessor
 from lotcast.tables.row_keys import hash_rows
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.ingestion.steps import Prepared
+from lotcast.training.ingestion.stages import Prepared
 
 _QUANTILES = np.array([0, 0.01, 0.05, 0.15, 0.3, 0.5, 0.7, 0.85, 0.95, 0.99, 1])
 _MOST_CELLS = 1_000_000
@@ -40,6 +40,7 @@ _ENOUGH_ERRORS, _ENOUGH_EXCEPTIONS = 80, 15
 
 
 def fit_reference(prepared: Prepared, evaluation: Evaluation) -> Reference:
+    """What `lotcast monitor` will compare new rows with."""
     problem, plan = prepared.problem, prepared.plan
     keys = [key for key in (plan.groups, plan.order) if key is not None]
     in_order = np.lexsort(keys) if keys else plan.rows

@@ -6,8 +6,7 @@ from typing import Any
 
 import yaml
 
-from lotcast.training.budget import default_seconds
-from lotcast.training.ingestion.steps import Prepared
+from lotcast.training.ingestion.stages import Prepared
 
 
 def _line(key: str, value: Any, comment: str, is_set: bool = True) -> str:
@@ -18,6 +17,7 @@ def _line(key: str, value: Any, comment: str, is_set: bool = True) -> str:
 
 
 def commented_recipe(prepared: Prepared, folder: Path) -> str:
+    """The text of a recipe that lies in `folder` and repeats what was inferred."""
     problem, recipe = prepared.problem, prepared.problem.recipe
     roles, target = problem.roles, problem.target
 
@@ -55,7 +55,6 @@ def commented_recipe(prepared: Prepared, folder: Path) -> str:
     if not classes:
         limits = {"lower": float(problem.truth.min()), "upper": float(problem.truth.max())}
         lines.append(_line("spec", limits, "your limits, for yield and Ppk", is_set=False))
-    budget = default_seconds(*problem.frame.shape)
     lines += [
         "",
         "# Roles. Every other column is a feature. Lists take patterns such as 'Sensor*'.",
@@ -67,7 +66,7 @@ def commented_recipe(prepared: Prepared, folder: Path) -> str:
         _line("keep", prepared.leaks, "features that are no id or leak", not prepared.leaks),
         "",
         "# Training.",
-        _line("budget", budget, "seconds of wall time, at most"),
+        _line("budget", problem.budget_seconds, "seconds of wall time, at most"),
         _line("learners", list(prepared.portfolio.specs), "", is_set=False),
         _line("ensemble", "auto", "auto, blend, stack or best"),
         _line("split", "auto", "random stops looking for a lot or time"),

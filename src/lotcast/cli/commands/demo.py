@@ -14,7 +14,7 @@ from lotcast.cli.output import columns, finish, note
 if TYPE_CHECKING:
     import pandas as pd
 
-    from lotcast.operations.result import TrainResult
+    from lotcast.operations.train_result import TrainResult
 
 _SETTINGS = "melt_temp_c,hold_pressure_bar,cooling_s"
 _MOST_WARP_MM = 0.6
@@ -87,11 +87,11 @@ def demo(
 
 def _train(data: Path, started: float, budget: float, **keys: object) -> "TrainResult":
     from lotcast.api import run_training
-    from lotcast.operations.launch import Launch
     from lotcast.recipes.recipe import load_recipe
+    from lotcast.training.budget import Clock
 
     recipe = load_recipe(data=data, late="measured_*", budget=budget, **keys)
-    return run_training(Launch(recipe, started=started))
+    return run_training(recipe, Clock(started))
 
 
 def _show(table: "pd.DataFrame") -> str:

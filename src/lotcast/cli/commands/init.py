@@ -26,10 +26,11 @@ def init(
     """Write a commented recipe with the roles that Lotcast infers."""
     from lotcast.core.files import atomic_output
     from lotcast.recipes.recipe import load_recipe
-    from lotcast.training.ingestion.steps import Intake
+    from lotcast.training.ingestion.stages import ingest
+    from lotcast.training.pipeline import prepare
     from lotcast.training.recipe_template import commented_recipe
 
-    prepared = Intake(load_recipe(data=data, target=target, labels=labels, **reading)).prepared
+    prepared = prepare(ingest(load_recipe(data=data, target=target, labels=labels, **reading)))
     path = output or Path(f"{prepared.problem.name}.yaml")
     if path.exists():
         raise UserError(f"{path} exists already. Choose another name with -o, or remove it.")

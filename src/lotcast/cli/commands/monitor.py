@@ -45,10 +45,10 @@ def monitor(
     lines = _describe(verdict)
     if recipe is not None and verdict.flagged:
         from lotcast.api import run_training
-        from lotcast.operations.launch import Launch
+        from lotcast.training.budget import Clock
 
         note(f"{lines[-1]} Retraining with {retrain}.")
-        retrained = run_training(Launch(recipe))
+        retrained = run_training(recipe, Clock())
         result = replace(result, retrained=retrained)
         lines += train.describe(retrained)
     finish(as_json, result.to_json(), *lines)

@@ -8,7 +8,7 @@ from lotcast.cli.options import AsJson, Budget, Cluster, Labels, Lot, Target, re
 from lotcast.cli.output import columns, finish, score_line
 
 if TYPE_CHECKING:
-    from lotcast.operations.result import TrainResult
+    from lotcast.operations.train_result import TrainResult
 
 _LEADERBOARD_ROWS = 8
 
@@ -61,14 +61,15 @@ def train(
 
     warm_up()
     from lotcast.api import run_training
-    from lotcast.operations.launch import Launch
     from lotcast.recipes.recipe import load_recipe
+    from lotcast.training.budget import Clock
 
-    result = run_training(Launch(load_recipe(recipe, **flags, **reading), started=STARTED))
+    result = run_training(load_recipe(recipe, **flags, **reading), Clock(STARTED))
     finish(as_json, result.to_json(), *describe(result), next_step(result))
 
 
 def describe(result: "TrainResult") -> list[str]:
+    """The lines that sum up a training."""
     from lotcast.models.costs import describe_decision
 
     heaviest = sorted(result.leaderboard, key=lambda row: -row["weight"])[:_LEADERBOARD_ROWS]

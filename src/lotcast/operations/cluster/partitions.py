@@ -14,12 +14,12 @@ from lotcast.models.preprocessing import Preprocessor
 from lotcast.models.roles import Roles
 from lotcast.models.target import Target
 from lotcast.operations.cluster.job_queue import send
-from lotcast.operations.cluster.sampling import SampledIntake, is_varied
+from lotcast.operations.cluster.sampling import is_varied
 from lotcast.tables import ReadOptions, read_batches
 from lotcast.tables.row_keys import hash_labels
 from lotcast.training.ingestion.folds import Split
 from lotcast.training.ingestion.problem import read_times
-from lotcast.training.ingestion.steps import Prepared
+from lotcast.training.ingestion.stages import Prepared
 
 if TYPE_CHECKING:
     from distributed import Client, Future
@@ -109,9 +109,10 @@ class _Encoding:
         )
 
 
-def _other_rows(intake: SampledIntake) -> Iterator[pd.DataFrame]:
-    problem = intake.problem
-    roles, kinds = problem.roles, dict(intake.prepared.preprocessor.kinds)
+def _other_rows(prepared: Prepared) -> Iterator[pd.DataFrame]:
+    problem, positions = prepared.problem, prepared.problem.positions
+    assert positions is not None
+    roles, kinds = problem.roles, dict(prepared.preprocessor.kinds)
     as_written = [problem.target.name]
     for name in filter(None, (roles.lot, roles.time)):
         if pd.api.types.is_datetime64_any_dtype(problem.frame[name]):
@@ -122,28 +123,28 @@ def _other_rows(intake: SampledIntake) -> Iterator[pd.DataFrame]:
             as_written.append(name)
     wanted, offset = [*dict.fromkeys([*kinds, *as_written])], 0
     for table in read_batches(
-        str(intake.recipe.data),
-        intake.recipe.reading,
+        str(problem.recipe.data),
+        problem.recipe.reading,
         expected=kinds | dict.fromkeys(as_written, "text"),
         verbatim=as_written,
         fallback=problem.conventions,
     ):
-        first, last = np.searchsorted(intake.positions, [offset, offset + len(table.frame)])
-        yield table.frame.drop(index=pd.Index(intake.positions[first:last] - offset))[wanted]
+        first, last = np.searchsorted(positions, [offset, offset + len(table.frame)])
+        yield table.frame.drop(index=pd.Index(positions[first:last] - offset))[wanted]
         offset += len(table.frame)
 
 
-def spread_rows(intake: SampledIntake, client: "Client") -> list["Future[Any]"]:
+def spread_rows(prepared: Prepared, client: "Client") -> list["Future[Any]"]:
     """Deal the labelled rows outside the sample to the workers in turn, as `Partition`s."""
-    problem, addresses = intake.problem, sorted(client.nthreads())
+    problem, addresses = prepared.problem, sorted(client.nthreads())
     is_windowed = problem.recipe.window is not None and problem.times is not None
     start = float(np.min(problem.times)) if is_windowed else -math.inf  # type: ignore[arg-type]
     encoding = _Encoding(
-        intake.prepared.preprocessor, problem.conventions, problem.target, problem.roles, start
+        prepared.preprocessor, problem.conventions, problem.target, problem.roles, start
     )
     homes = [(address, send(client, encoding, address)) for address in addresses]
     partitions = []
-    for frame in _other_rows(intake):
+    for frame in _other_rows(prepared):
         # Row by row: LightGBM bins a column from one worker's rows, and a table may be sorted.
         for turn, (address, copy) in enumerate(homes[: len(frame)]):
             rows = send(client, frame.iloc[turn :: len(homes)], address)

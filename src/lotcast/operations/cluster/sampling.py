@@ -1,7 +1,6 @@
 """Parquet too large for one worker: the usual stages run on a sample of its rows."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,13 +13,13 @@ from lotcast.core.errors import UserError, listing
 from lotcast.learners import learner_name
 from lotcast.learners.spec import LearnerSpec, Start
 from lotcast.recipes.recipe import Recipe
-from lotcast.tables import Table, available_memory, find_files, is_url, match_column
+from lotcast.tables import available_memory, find_files, is_url, match_column
 from lotcast.tables.column_names import lot_naming
 from lotcast.tables.parts import Request
 from lotcast.tables.row_keys import hash_labels, hash_rows
 from lotcast.tables.sources import read_parts
 from lotcast.training.ingestion.roles import assign_roles
-from lotcast.training.ingestion.steps import Intake
+from lotcast.training.ingestion.stages import Ingested, ingest
 from lotcast.training.portfolio import spec_for
 
 if TYPE_CHECKING:
@@ -36,21 +35,23 @@ _FEWEST_WHOLE_LOTS = 200
 _SALT = np.uint64(0x5A17)
 
 
-def sampled_intake(recipe: Recipe, client: "Client") -> "SampledIntake | None":
-    """None, unless the table is Parquet with more rows than every worker can hold."""
+def ingest_for_cluster(
+    client: "Client", recipe: Recipe, frame: pd.DataFrame | None = None
+) -> Ingested:
+    """Read the table, or a sample if it is Parquet with more rows than every worker can hold."""
     if recipe.data is None or recipe.labels is not None or is_url(recipe.data):
-        return None
+        return ingest(recipe, frame)
     try:
         footers = map(parquet.read_metadata, find_files(recipe.data))
         shapes = [(footer.num_rows, footer.num_columns) for footer in footers]
     except (pa.ArrowInvalid, OSError):
-        return None
+        return ingest(recipe)
     workers = client.scheduler_info(n_workers=-1)["workers"].values()
     memory = min([available_memory(), *filter(None, (w["memory_limit"] for w in workers))])
     rows, width = sum(r for r, _ in shapes), max((w for _, w in shapes), default=1)
     room = memory // (_BYTES_PER_CELL * width)
     if rows <= (recipe.sample_rows or room):
-        return None
+        return ingest(recipe)
     if not recipe.open_ports and all(w["host"].startswith(("127.", "::1")) for w in workers):
         raise UserError(
             f"A fit of {rows:,} rows is split over the workers, and LightGBM and XGBoost then "
@@ -58,7 +59,7 @@ def sampled_intake(recipe: Recipe, client: "Client") -> "SampledIntake | None":
             "that with `open_ports: true` in the recipe, or give the workers more memory."
         )
     size = recipe.sample_rows or min(room // _SAMPLES_PER_WORKER, _USUAL_SAMPLE_ROWS)
-    return SampledIntake(_for_boosters(recipe), rows, size / rows)
+    return ingest_sample(_for_boosters(recipe), rows, size / rows)
 
 
 def _for_boosters(recipe: Recipe) -> Recipe:
@@ -99,61 +100,54 @@ def _to_frame(cells: pa.Table) -> pd.DataFrame:
     return frame
 
 
-class SampledIntake(Intake):
+def ingest_sample(recipe: Recipe, rows: int, share: float) -> Ingested:
     """Rows are drawn by hash, so that the versions of a growing table hold out the same ones."""
+    lot, counters = _look_at_neighbours(recipe)
+    sample, positions = _draw(recipe, share, lot, counters)
+    # A few large lots would leave the sample with next to none.
+    if lot is not None and sample[lot].nunique() < _FEWEST_WHOLE_LOTS:
+        sample, positions = _draw(recipe, share, None, counters)
+    # With gaps, a counter would pass for a measurement.
+    sample = sample.assign(**dict.fromkeys(counters, np.arange(len(sample))))
+    table = ingest(recipe, sample).table
+    table.notes.append(
+        f"The table's {rows:,} rows are too many for one worker. Tuning and the held-out "
+        f"rows come from a sample of {len(sample):,}, and the model learns from them all."
+    )
+    return Ingested(recipe, table, positions)
 
-    #: Where the sample's rows are in the whole table, in order.
-    positions: Rows
 
-    def __init__(self, recipe: Recipe, rows: int, share: float) -> None:
-        super().__init__(recipe)
-        self._rows, self._share = rows, share
+def _parts(recipe: Recipe) -> Iterator[pa.Table]:
+    parts = read_parts(str(recipe.data), Request(recipe.reading))
+    return (part.cells for part in parts if part.cells.num_rows)
 
-    @cached_property
-    def table(self) -> Table:
-        lot, counters = self._look_at_neighbours()
-        sample = self._draw(lot, counters)
-        # A few large lots would leave the sample with next to none.
-        if lot is not None and sample[lot].nunique() < _FEWEST_WHOLE_LOTS:
-            sample = self._draw(None, counters)
-        # With gaps, a counter would pass for a measurement.
-        sample = sample.assign(**dict.fromkeys(counters, np.arange(len(sample))))
-        table = Intake(self.recipe, sample).table
-        table.notes.append(
-            f"The table's {self._rows:,} rows are too many for one worker. Tuning and the held-out "
-            f"rows come from a sample of {len(sample):,}, and the model learns from them all."
-        )
-        return table
 
-    def _parts(self) -> Iterator[pa.Table]:
-        parts = read_parts(str(self.recipe.data), Request(self.recipe.reading))
-        return (part.cells for part in parts if part.cells.num_rows)
+def _look_at_neighbours(recipe: Recipe) -> tuple[str | None, list[str]]:
+    """Lots and row counters show in consecutive rows, and a sample would hide them."""
+    first = ingest(recipe, _to_frame(next(_parts(recipe)))).table
+    roles, _ = assign_roles(first.frame, str(first.target), recipe)
+    lot = roles.lot
+    if lot is None and recipe.split == "auto":
+        lot = next(filter(lot_naming, first.frame.columns.drop(str(first.target))), None)
+    numbers = set(first.frame.select_dtypes("number")) - {lot, recipe.id}
+    return lot, [c for c, why in roles.left_out.items() if why == "id" and c in numbers]
 
-    def _look_at_neighbours(self) -> tuple[str | None, list[str]]:
-        """Lots and row counters show in consecutive rows, and a sample would hide them."""
-        recipe = self.recipe
-        first = Intake(recipe, _to_frame(next(self._parts()))).table
-        roles, _ = assign_roles(first.frame, str(first.target), recipe)
-        lot = roles.lot
-        if lot is None and recipe.split == "auto":
-            lot = next(filter(lot_naming, first.frame.columns.drop(str(first.target))), None)
-        numbers = set(first.frame.select_dtypes("number")) - {lot, recipe.id}
-        return lot, [c for c, why in roles.left_out.items() if why == "id" and c in numbers]
 
-    def _draw(self, lot: str | None, counters: list[str]) -> pd.DataFrame:
-        """Whole lots, or single rows. No label has a say."""
-        drawn, positions, offset = [], [], 0
-        for cells in self._parts():
-            frame = _to_frame(cells)
-            target = match_column(str(self.recipe.target), cells.column_names)
-            keys = hash_rows(frame, set(frame.columns) - {target, *counters})
-            if not is_varied(keys):
-                keys = np.arange(offset, offset + len(frame), dtype=np.uint64)
-            if lot is not None and lot in frame:
-                keys = np.where(frame[lot].isna(), keys, hash_labels(frame[lot]))
-            rows = np.flatnonzero(pd.util.hash_array(keys + _SALT) < self._share * 2.0**64)
-            drawn.append(frame.iloc[rows])
-            positions.append(offset + rows)
-            offset += len(frame)
-        self.positions = np.concatenate(positions)
-        return pd.concat(drawn, ignore_index=True)
+def _draw(
+    recipe: Recipe, share: float, lot: str | None, counters: list[str]
+) -> tuple[pd.DataFrame, Rows]:
+    """Whole lots or single rows, and where they are in the table. No label has a say."""
+    drawn, positions, offset = [], [], 0
+    for cells in _parts(recipe):
+        frame = _to_frame(cells)
+        target = match_column(str(recipe.target), cells.column_names)
+        keys = hash_rows(frame, set(frame.columns) - {target, *counters})
+        if not is_varied(keys):
+            keys = np.arange(offset, offset + len(frame), dtype=np.uint64)
+        if lot is not None and lot in frame:
+            keys = np.where(frame[lot].isna(), keys, hash_labels(frame[lot]))
+        rows = np.flatnonzero(pd.util.hash_array(keys + _SALT) < share * 2.0**64)
+        drawn.append(frame.iloc[rows])
+        positions.append(offset + rows)
+        offset += len(frame)
+    return pd.concat(drawn, ignore_index=True), np.concatenate(positions)

@@ -3,7 +3,6 @@
 import math
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
@@ -17,11 +16,10 @@ from lotcast.models.member import Config, Member, TargetScale
 from lotcast.operations.cluster.boosting import FITS
 from lotcast.operations.cluster.job_queue import send
 from lotcast.operations.cluster.partitions import Embargo, Partition, spread_rows
-from lotcast.operations.cluster.sampling import SampledIntake
 from lotcast.operations.cluster.workers import ClusterWorkers
 from lotcast.training.budget import Budget
 from lotcast.training.fitting.jobs import Job, Outcome
-from lotcast.training.ingestion.steps import Intake
+from lotcast.training.ingestion.stages import Prepared
 from lotcast.training.tuning.proposals import hurried
 
 if TYPE_CHECKING:
@@ -39,14 +37,6 @@ _NOTICE_SECONDS = 1
 _MOST_ROUND_GROWTH = 3.0
 
 
-def whole_table_workers(
-    client: "Client", intake: Intake, budget: Budget
-) -> AbstractContextManager["WholeTableWorkers | None"]:
-    if not isinstance(intake, SampledIntake):
-        return nullcontext()
-    return closing(WholeTableWorkers(client, intake, budget))
-
-
 def _select(rows: Partition, embargo: Embargo, scale: TargetScale) -> tuple[Matrix, Array]:
     kept = embargo.allows(rows)
     if scale.classes:
@@ -55,13 +45,12 @@ def _select(rows: Partition, embargo: Embargo, scale: TargetScale) -> tuple[Matr
 
 
 class WholeTableWorkers(ClusterWorkers):
-    def __init__(self, client: "Client", intake: SampledIntake, budget: Budget) -> None:
-        self._client, self._intake, self._budget = client, intake, budget
-        self._spread()
+    """`prepared` is the sample. The other rows are dealt to the workers at once."""
+
+    def __init__(self, client: "Client", prepared: Prepared, budget: Budget) -> None:
         super().__init__(client)
-        self.tuning_budget = replace(budget, seconds=budget.spent + _TUNING_SHARE * budget.left)
-        #: For planning the kept fits: they are sized here, where the whole table's rows are known.
-        self.ample_budget = replace(budget, seconds=_AMPLE_SECONDS)
+        self._prepared, self._budget = prepared, budget
+        self._spread()
         #: Per configuration, the seconds that one row takes in one round.
         self._pace: dict[str, float] = {}
         self._seconds_per_fit: float | None = None
@@ -69,10 +58,16 @@ class WholeTableWorkers(ClusterWorkers):
         self._fits = ThreadPoolExecutor(1)
 
     def _spread(self) -> None:
-        self._partitions = spread_rows(self._intake, self._client)
-        sizes = self._client.gather(self._client.map(len, self._partitions))
-        #: The labelled rows of the whole table.
-        self.rows: int = len(self._intake.prepared.data) + sum(sizes)
+        self._partitions = spread_rows(self._prepared, self.client)
+        sizes = self.client.gather(self.client.map(len, self._partitions))
+        self.extra_rows = sum(sizes)
+
+    def tuning_budget(self, budget: Budget) -> Budget:
+        return replace(budget, seconds=budget.clock.elapsed + _TUNING_SHARE * budget.left)
+
+    def refit_budget(self, budget: Budget) -> Budget:
+        """Ample, since the kept fits are sized here, where the whole table's rows are known."""
+        return replace(budget, seconds=_AMPLE_SECONDS)
 
     def submit(self, job: Job) -> "Future[Outcome | None]":
         if job.keep:
@@ -102,20 +97,20 @@ class WholeTableWorkers(ClusterWorkers):
             time.sleep(_NOTICE_SECONDS)
             if all(partition.status == "finished" for partition in self._partitions):
                 raise
-        self._client.wait_for_workers(1, timeout=60)
+        self.client.wait_for_workers(1, timeout=60)
         self._spread()
         return self._fit_once(job)
 
     def _fit_once(self, job: Job) -> Outcome:
-        started, sample = time.monotonic(), self._intake.prepared.data.take(job.split.train)
+        started, sample = time.monotonic(), self._prepared.data.take(job.split.train)
         scale = TargetScale.of(sample)
         like = replace(sample, classes=len(scale.present))
-        with self._client.as_current():
+        with self.client.as_current():
             rows = self._arrays(job, scale)
             config, rounds = self._sized(job, len(rows[1]))
             params = {k: v for k, v in config.params.items() if k not in ("max_rounds", "patience")}
             fit = FITS[config.learner]
-            forest = fit(self._client, rows, like, params | {"seed": job.seed}, rounds)
+            forest = fit(self.client, rows, like, params | {"seed": job.seed}, rounds)
         member = Member(config, [], Trees(forest, like.classes), scale)
         return Outcome(member=member, fit_seconds=time.monotonic() - started)
 
@@ -125,7 +120,7 @@ class WholeTableWorkers(ClusterWorkers):
         """The split's training rows, and every other row that its test rows allow."""
         from dask.array import concatenate, from_delayed
 
-        client, prepared = self._client, self._intake.prepared
+        client, prepared = self.client, self._prepared
         data, addresses = prepared.data, sorted(client.nthreads())
         [embargo] = client.scatter([Embargo.of(job.split, prepared)], hash=False, broadcast=True)
         pairs: list[Any] = [client.submit(_select, p, embargo, scale) for p in self._partitions]
@@ -146,7 +141,7 @@ class WholeTableWorkers(ClusterWorkers):
         """Settled beforehand: workers that each watched a clock would not stop together."""
         if self._seconds_per_fit is None:
             # For the score and for shipping, and with time for the gate's walk as well.
-            fits = len(self._intake.plan.outer) + (1 if self._intake.plan.order is None else 3)
+            fits = self._prepared.plan.inspected + (1 if self._prepared.plan.order is None else 3)
             self._seconds_per_fit = max(self._budget.left_for_fits / fits, 1.0)
         growth = min(math.sqrt(rows / len(job.split.train)), _MOST_ROUND_GROWTH)
         config, wanted = job.config, (job.rounds or 1) * growth

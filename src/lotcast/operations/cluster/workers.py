@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from lotcast.core.dataset import Dataset
 from lotcast.operations.cluster.job_queue import JobQueue, Shared
 from lotcast.training.fitting.jobs import Fitter, Job, Outcome
+from lotcast.training.fitting.workers import Workers
 from lotcast.training.ingestion.folds import Split
 
 if TYPE_CHECKING:
@@ -38,8 +39,11 @@ def _run(table: _WorkerData, split: Split, job: Job) -> Outcome | None:
     return table.run(replace(job, split=split))
 
 
-class ClusterWorkers:
+class ClusterWorkers(Workers):
+    """Runs each job on a free thread of a Dask cluster."""
+
     def __init__(self, client: "Client") -> None:
+        self.client = client
         self._pool = JobQueue(client)
 
     @property

@@ -35,7 +35,8 @@ class ScheduledJob:
 def training(
     recipe: str, data: str | None, budget: float | None, settings: dict[str, Any]
 ) -> ScheduledJob:
-    from lotcast.training.ingestion.steps import Intake
+    from lotcast.training.ingestion.stages import ingest
+    from lotcast.training.pipeline import prepare
 
     source = _source(data) if data else None
     resolved = _recipe(recipe, data=source, budget=budget, **settings)
@@ -44,7 +45,7 @@ def training(
     if is_url(resolved.data):
         model = resolved.model_name(resolved.target or "model")
     else:
-        model = Intake(resolved).prepared.problem.name
+        model = prepare(ingest(resolved)).problem.name
     parameters = {"recipe": _file(recipe), "data": source, "budget": budget, "settings": settings}
     return _job("training", model, parameters, resolved.data)
 

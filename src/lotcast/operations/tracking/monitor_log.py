@@ -7,7 +7,7 @@ import pandas as pd
 
 from lotcast.analysis.monitoring.verdict import Verdict
 from lotcast.models.model import FittedModel
-from lotcast.operations.results import MonitorResult
+from lotcast.operations.monitor_result import MonitorResult
 from lotcast.operations.tracking.run import open_run
 from lotcast.tables import describe_source, to_csv_bytes
 

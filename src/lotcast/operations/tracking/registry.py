@@ -51,7 +51,9 @@ def register(model: FittedModel, name: str, run: Run) -> Identity:
     }
     source = f"{client().get_run(run.id).info.artifact_uri}/{MODEL_FOLDER}"
     with Workspace.current().lock("mlflow-create-version"):
-        version = client().create_model_version(name, source, run.id, tags)
+        # A repeated call finds the version that an earlier one made but never heard of.
+        made = client().search_model_versions(f"run_id = '{run.id}'")
+        version = made[0] if made else client().create_model_version(name, source, run.id, tags)
     model.identity = Identity(name, int(version.version), run.id)
     # The number is known only now, and MLflow's own loader finds nothing but the files.
     with run.artifacts(f"{MODEL_FOLDER}/{INSIDE_MLFLOW.as_posix()}") as folder:

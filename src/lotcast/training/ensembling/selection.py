@@ -1,4 +1,4 @@
-"""Choose a search's ensemble: a greedy blend or a stack, whichever validates better."""
+"""Choose an ensemble from a search's trials: a greedy blend or a stack, whichever is better."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lotcast.core.arrays import Array, Predictions, Rows
-from lotcast.metrics.losses import row_losses
-from lotcast.models.ensemble import Blend, Combiner, Correction, LinearStacker, Threshold
-from lotcast.models.member import Config
+from lotcast.models.ensemble import Blend, Combiner, Ensemble, LinearStacker, Threshold
+from lotcast.models.member import Config, Member
+from lotcast.training.context import RunContext
+from lotcast.training.ensembling.out_of_fold import OutOfFold
 from lotcast.training.ensembling.stacking import fit_linear_stacker, fit_stack
 from lotcast.training.portfolio import spec_for
-from lotcast.training.tuning.search import Search
+from lotcast.training.tuning.cost_model import refit_seconds
+from lotcast.training.tuning.search_result import SearchResult
 from lotcast.training.tuning.trials import Trial
 
-_PARTS = 4
 #: A member with less weight costs more prediction time than it is worth.
 _LEAST_WEIGHT = 0.02
 _MOST_MEMBERS = 14
@@ -22,121 +23,102 @@ _MOST_MEMBERS = 14
 
 @dataclass(frozen=True)
 class Choice:
-    search: Search
+    """An ensemble whose members have yet to be fitted."""
+
+    #: The rows that it was chosen on.
+    validation: OutOfFold
     trials: list[Trial]
     #: "blend", "stack" or "best".
     method: str
     combiner: Combiner
     #: Each trial's share in the result, as far as the combiner has one.
     weights: Array
-    #: For the search's validation rows, from combiners that did not see them.
+    #: For the validation rows, from combiners that did not see them.
     predicted: Predictions
-    #: Per method that was tried.
-    losses: dict[str, float]
     calibration: LinearStacker | None = None
     threshold: Threshold | None = None
     limits: Array | None = None
-    correction: Correction | None = None
+
+    def ensemble(self, members: list[list[Member]]) -> Ensemble:
+        """The ensemble, given the fits of each trial."""
+        return Ensemble(members, self.combiner, self.calibration, self.threshold, self.limits)
 
 
-def validation_rows(search: Search) -> Rows:
-    return np.concatenate([fold.test for fold in search.assignment.folds])
+@dataclass(frozen=True)
+class Choices:
+    """The ensemble to ship, and those that give its score."""
+
+    search: SearchResult
+    shipped: Choice
+    #: Per outer split, one that was chosen without the split's test rows.
+    held_out: list[Choice]
 
 
-def validation_parts(search: Search) -> Rows:
-    """Per validation row, one of a few parts. Lots stay whole."""
-    rows, groups = validation_rows(search), search.prepared.data.groups
-    _, unit = np.unique(rows if groups is None else groups[rows], return_inverse=True)
-    return np.asarray(np.random.default_rng(0).permutation(unit.max() + 1)[unit] % _PARTS)
+def stack_or_blend(context: RunContext, *studies: SearchResult) -> Choices:
+    """Combine the studies' trials into an ensemble that can be refitted in the time left.
+
+    A small table's rows all steered the search. So the choice is repeated without each fold in
+    turn, and the score comes from those choices, which luck in that fold cannot have favoured.
+    """
+    search = SearchResult.join(studies)
+    prepared, everything = search.plan.prepared, OutOfFold(search.plan)
+    seconds = context.budget(prepared.problem).left_for_fits * context.workers.count
+    shipped = _choose(everything, search.complete, seconds)
+    if not prepared.plan.is_cross_validated:
+        return Choices(search, shipped, [shipped])
+    without = [everything.divide(outer.test)[0] for outer in prepared.plan.outer]
+    return Choices(search, shipped, [_choose(rows, search.complete, seconds) for rows in without])
 
 
-def cross_predict(search: Search, fit: Callable[[Rows], Combiner], predicted: Array) -> Predictions:
-    """Combine each part of the validation rows with a combiner fitted on the other parts."""
-    part = validation_parts(search)
-    combined = np.empty(predicted.shape[1:])
-    for number in np.unique(part):
-        others = np.flatnonzero(part != number)
-        combiner = fit(others if len(others) else np.arange(len(part)))
-        combined[part == number] = combiner.combine(predicted[:, part == number])
-    return combined
-
-
-def mean_loss(search: Search, predicted: Predictions) -> float:
-    return float(row_losses(search.truth, predicted, search.absolute).mean())
-
-
-def choose_ensembles(searches: list[Search], seconds: float) -> list[Choice]:
-    """One choice per search, all to be refitted within `seconds` of core time."""
-    choices = []
-    for search in searches:
-        share = 1 if search is searches[-1] else 3 * search.assignment.share
-        choices.append(_choose(search, share * seconds))
-        seconds -= search.refit_seconds(choices[-1].trials)
-    return choices
-
-
-def _choose(search: Search, seconds: float) -> Choice:
-    """The members must be refitted within `seconds` of core time, unless only one is left."""
-    recipe = search.prepared.problem.recipe
-    ranked = sorted(search.complete, key=lambda trial: trial.loss or 0)
+def _choose(validation: OutOfFold, complete: list[Trial], seconds: float) -> Choice:
+    recipe = validation.plan.prepared.problem.recipe
+    ranked = sorted(complete, key=lambda trial: validation.loss(validation.predictions([trial])[0]))
     if recipe.ensemble == "best":
-        return _validated(search, "best", ranked[:1], np.ones(1), lambda _: Blend(np.ones(1)))
+        return _validated(validation, "best", ranked[:1], np.ones(1), lambda _: Blend(np.ones(1)))
 
-    trials, weights = _affordable_blend(search, seconds)
-    choices = []
+    trials, weights = _affordable_blend(validation, complete, seconds)
+    members, truth, choices = validation.predictions(trials), validation.truth, []
+
+    def blend(at: Rows) -> Blend:
+        return Blend(weights if len(at) == len(truth) else validation.blender(trials, at).weights())
+
+    def stack(at: Rows) -> LinearStacker:
+        return fit_linear_stacker(members[:, at], truth[at], blend(at).weights)
+
     if recipe.ensemble != "stack":
-        blend = _validated(
-            search, "blend", trials, weights, lambda r: Blend(search.blender(trials, r).weights())
-        )
-        choices.append(replace(blend, combiner=Blend(weights)))
+        choices.append(_validated(validation, "blend", trials, weights, blend))
     if recipe.ensemble != "blend" and recipe.stacker == "pool":
-        predicted = _stacked(trials)
-
-        def pool(rows: Rows) -> LinearStacker:
-            prior = (
-                search.blender(trials, rows).weights() if len(rows) < len(search.truth) else weights
-            )
-            return fit_linear_stacker(predicted[:, rows], search.truth[rows], prior)
-
-        choices.append(_validated(search, "stack", trials, weights, pool))
+        choices.append(_validated(validation, "stack", trials, weights, stack))
     elif recipe.ensemble != "blend":
         best_of_each = {trial.config.learner: trial for trial in reversed(ranked)}
-        choices.append(
-            _learner_stack(search, sorted(best_of_each.values(), key=lambda t: t.number))
-        )
-    losses = {choice.method: choice.losses[choice.method] for choice in choices}
-    return _without_idle(replace(min(choices, key=lambda c: losses[c.method]), losses=losses))
-
-
-def _stacked(trials: list[Trial]) -> Array:
-    return np.array([trial.predicted for trial in trials])
+        first_level = sorted(best_of_each.values(), key=lambda trial: trial.number)
+        choices.append(_learner_stack(validation, first_level))
+    return _without_idle(min(choices, key=lambda choice: validation.loss(choice.predicted)))
 
 
 def _validated(
-    search: Search,
+    validation: OutOfFold,
     method: str,
     trials: list[Trial],
     weights: Array,
     fit: Callable[[Rows], Combiner],
 ) -> Choice:
-    predicted = cross_predict(search, fit, _stacked(trials))
-    combiner = fit(np.arange(len(search.truth)))
-    return Choice(
-        search, trials, method, combiner, weights, predicted, {method: mean_loss(search, predicted)}
-    )
+    predicted = validation.cross_predict(fit, validation.predictions(trials))
+    return Choice(validation, trials, method, fit(np.arange(len(predicted))), weights, predicted)
 
 
-def _learner_stack(search: Search, trials: list[Trial]) -> Choice:
-    recipe = search.prepared.problem.recipe
+def _learner_stack(validation: OutOfFold, trials: list[Trial]) -> Choice:
+    prepared = validation.plan.prepared
+    recipe = prepared.problem.recipe
     spec = spec_for(recipe.stacker, recipe)
     config = Config(recipe.stacker, spec.transformers, spec.defaults | recipe.stacker_params)
-    predicted, like = _stacked(trials), search.prepared.data.take(validation_rows(search))
+    members, like = validation.predictions(trials), prepared.data.take(validation.rows)
     return _validated(
-        search,
+        validation,
         "stack",
         trials,
         np.full(len(trials), 1 / len(trials)),
-        lambda rows: fit_stack(predicted[:, rows], like.take(rows), config, recipe.seed),
+        lambda at: fit_stack(members[:, at], like.take(at), config, recipe.seed),
     )
 
 
@@ -153,21 +135,24 @@ def _without_idle(choice: Choice) -> Choice:
     )
 
 
-def _affordable_blend(search: Search, seconds: float) -> tuple[list[Trial], Array]:
-    trials = search.complete
-    weights = search.blender(trials).bagged_weights()
+def _affordable_blend(
+    validation: OutOfFold, trials: list[Trial], seconds: float
+) -> tuple[list[Trial], Array]:
+    """The members must be refitted within `seconds` of core time, unless only one is left."""
+    plan = validation.plan
+    weights = validation.blender(trials).bagged_weights()
     heaviest = np.argsort(-weights, kind="stable")[:_MOST_MEMBERS]
     kept = sorted([heaviest[0], *(i for i in heaviest[1:] if weights[i] >= _LEAST_WEIGHT)])
     trials, weights = [trials[index] for index in kept], weights[kept] / weights[kept].sum()
-    while len(trials) > 1 and search.refit_seconds(trials) > seconds:
+    while len(trials) > 1 and refit_seconds(plan, trials) > seconds:
         # Drop the member whose absence costs the least loss per second saved.
-        now, cost = search.blender(trials).loss(weights), search.refit_seconds(trials)
+        now, cost = validation.blender(trials).loss(weights), refit_seconds(plan, trials)
         options = []
         for dropped in trials:
             rest = [trial for trial in trials if trial is not dropped]
-            blender = search.blender(rest)
+            blender = validation.blender(rest)
             rest_weights = blender.weights()
-            harm = (blender.loss(rest_weights) - now) / (cost - search.refit_seconds(rest))
+            harm = (blender.loss(rest_weights) - now) / (cost - refit_seconds(plan, rest))
             options.append((harm, rest, rest_weights))
         _, trials, weights = min(options, key=lambda option: option[0])
         trials = [trial for trial, weight in zip(trials, weights, strict=True) if weight]

@@ -26,6 +26,8 @@ EVERY_ROW = Split("every row", np.empty(0, np.intp), np.empty(0, np.intp))
 
 @dataclass(frozen=True)
 class Job:
+    """One fit for a worker to do."""
+
     config: Config
     split: Split
     seed: int = 0
@@ -42,6 +44,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
+    """What a worker sends back from a job."""
+
     #: Predictions for the test rows, and their loss, by round count (0 without rounds).
     stages: dict[int, Predictions] = field(default_factory=dict)
     curve: dict[int, float] = field(default_factory=dict)

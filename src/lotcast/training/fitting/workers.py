@@ -7,11 +7,13 @@ import os
 import shutil
 import signal
 import tempfile
+import threading
+from abc import ABC, abstractmethod
 from concurrent.futures import BrokenExecutor, Future
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, cast
 
 import loky
 from loky.backend.context import LokyContext
@@ -20,6 +22,7 @@ from lotcast.core.processes import exit_with_parent
 
 if TYPE_CHECKING:
     from lotcast.core.dataset import Dataset
+    from lotcast.training.budget import Budget
     from lotcast.training.fitting.jobs import Fitter, Job, Outcome
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -79,28 +82,53 @@ def outcome_of(
     return WORKER_DIED
 
 
-class Workers(Protocol):
+class Workers(ABC):
     """Where fits run: on this machine, or on a cluster."""
 
+    #: Labelled rows that the workers add to every fit that is kept.
+    extra_rows = 0
+
     @property
-    def count(self) -> int: ...
+    @abstractmethod
+    def count(self) -> int:
+        """How many fits run at once."""
 
-    def share(self, data: "Dataset") -> None: ...
+    @abstractmethod
+    def share(self, data: "Dataset") -> None:
+        """Give the workers the table that all later jobs refer to."""
 
-    def submit(self, job: "Job") -> "Future[Outcome | None]": ...
+    @abstractmethod
+    def submit(self, job: "Job") -> "Future[Outcome | None]":
+        """Queue a job."""
 
-    def restart(self) -> None: ...
+    @abstractmethod
+    def restart(self) -> None:
+        """Give up on whatever is running: the one way past a fit that ignores its deadline."""
+
+    def tuning_budget(self, budget: "Budget") -> "Budget":
+        """The budget by which the search is planned."""
+        return budget
+
+    def refit_budget(self, budget: "Budget") -> "Budget":
+        """The budget by which the fits after the search are planned."""
+        return budget
 
 
-class LocalWorkers:
+class LocalWorkers(Workers):
     """Starts at once, so that the workers load their libraries while other start-up goes on."""
 
     def __init__(self, scratch: Path) -> None:
-        self.count: int = min(loky.cpu_count(), _MOST_WORKERS)
+        self._count: int = min(loky.cpu_count(), _MOST_WORKERS)
         self._folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratch))
         self._files: _Fields = ()
         self._plain: _Fields = ()
+        # Two stages may find at the same moment that a worker has died.
+        self._replacing = threading.RLock()
         self._start()
+
+    @property
+    def count(self) -> int:
+        return self._count
 
     def _start(self) -> None:
         self._pool = loky.ProcessPoolExecutor(
@@ -114,7 +142,6 @@ class LocalWorkers:
         self._ready = self._pool.submit(int)
 
     def share(self, data: "Dataset") -> None:
-        """Give the workers the table that all later jobs refer to, and wait until one is ready."""
         import numpy as np
 
         fields = {f.name: getattr(data, f.name) for f in dataclasses.fields(data) if f.init}
@@ -132,17 +159,18 @@ class LocalWorkers:
         self._ready.result()
 
     def submit(self, job: "Job") -> "Future[Outcome | None]":
-        try:
-            future: Future[Outcome | None] = self._pool.submit(_run, self._files, self._plain, job)
-        except BrokenExecutor:
-            self.restart()
-            return self.submit(job)
-        return future
+        with self._replacing:
+            try:
+                future = self._pool.submit(_run, self._files, self._plain, job)
+            except BrokenExecutor:
+                self.restart()
+                return self.submit(job)
+        return cast("Future[Outcome | None]", future)
 
     def restart(self) -> None:
-        """End whatever is running: the one way to stop a fit that ignores its deadline."""
-        self._pool.shutdown(wait=False, kill_workers=True)
-        self._start()
+        with self._replacing:
+            self._pool.shutdown(wait=False, kill_workers=True)
+            self._start()
 
     def close(self) -> None:
         self._pool.shutdown(wait=True, kill_workers=True)

@@ -15,7 +15,7 @@ from lotcast.training.gate.pairs import (
     Pair,
 )
 from lotcast.training.gate.record import Record
-from lotcast.training.ingestion.steps import leak_warning
+from lotcast.training.ingestion.stages import leak_warning
 
 #: Every promotion rules out a loss this large, with this much doubt left.
 _MARGIN, _MARGIN_ALPHA = 0.04, 0.003

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,14 +10,18 @@ import pandas as pd
 from lotcast.core.arrays import Array, Rows
 from lotcast.core.errors import UserError
 from lotcast.metrics.uncertainty import TIME_STRETCHES
+from lotcast.recipes.recipe import Recipe
 from lotcast.training.ingestion.problem import Problem
 
-#: With fewer held-out rows, lots or rare outcomes than these, further outer folds are scored.
+#: With fewer held-out rows, lots or rare outcomes than these, a table is cross-validated.
 _ENOUGH_HELD_OUT_ROWS = 500
 _ENOUGH_HELD_OUT_LOTS = 30
 _ENOUGH_RARE_OUTCOMES = 30
 _MOST_VALIDATION_ROWS = 100_000
-_OUTER_FOLDS = 5
+_MOST_CROSS_VALIDATED_ROWS = 10_000
+FOLDS = 5
+#: In time order, validation covers this share of the rows, from the newest.
+_FORWARD_SHARE = 0.6
 _GOLDEN = 0.6180339887
 #: No table with fewer rows is treated as a large one.
 LARGE_ROWS = 50_000
@@ -27,6 +31,8 @@ _EVEN_ROWS = 200_000
 
 @dataclass(frozen=True)
 class Split:
+    """Rows to learn from, and rows to test on."""
+
     #: Unique within a training: workers cache by it.
     name: str
     train: Rows
@@ -34,74 +40,63 @@ class Split:
 
 
 def sampled(rows: Rows, most: int) -> Rows:
+    """Up to `most` of the rows, in order."""
     if len(rows) <= most:
         return rows
     return np.sort(np.random.default_rng(0).choice(rows, most, False))
 
 
 def thinned(split: Split, most: int) -> Split:
+    """The split with at most this many training rows."""
     return split if len(split.train) <= most else replace(split, train=sampled(split.train, most))
 
 
+@dataclass(frozen=True)
 class FoldPlan:
     """Whole groups stay together, the past comes before the future, and classes are spread."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.rows = np.arange(len(problem.truth))
-        self._keys = problem.keys if problem.group_keys is None else problem.group_keys
-        #: Per row, the code of its lot or set of copies.
-        self.groups = None if problem.group_keys is None else pd.factorize(self._keys)[0]
-        self._strata = _rarity(problem.truth) if problem.target.classes else None
-        #: Per row, its time. A lot counts as made when its last part was.
-        self.order = problem.times
-        if self.order is not None and self.groups is not None:
-            self.order = pd.Series(self.order).groupby(self.groups).transform("max").to_numpy()
-        kinds = [kind for kind in ("lot", "time") if getattr(problem.roles, kind)]
-        self.kind = " and ".join(kinds) or ("stratified" if problem.target.classes else "random")
-        self._check(problem)
-        #: The honest score comes from these splits' test rows.
-        self.outer = self._outer(problem.recipe.holdout, bool(problem.recipe.final))
+    #: "stratified", "random", "lot", "time" or "lot and time".
+    kind: str
+    rows: Rows
+    #: Per row, the hash that decides its fold.
+    keys: Array
+    #: Per row, the code of its lot or set of copies.
+    groups: Array | None
+    #: Per row, its time. A lot counts as made when its last part was.
+    order: Array | None
+    #: Per row, its class's rank from the rarest.
+    strata: Array | None
+    #: The score comes from these splits' test rows.
+    outer: list[Split] = field(default_factory=list)
+    #: How many of them it takes to hold enough rows for finding the drivers.
+    inspected: int = 1
 
-    def _check(self, problem: Problem) -> None:
-        for role, values in (("lot", self.groups), ("time", self.order)):
-            if values is not None and (count := len(pd.unique(values))) < 3:
-                raise UserError(
-                    f"The rows fall into only {count} {role}s by {getattr(problem.roles, role)!r}. "
-                    f"An honest score needs at least 3. Bring more, or drop --{role}."
-                )
+    @property
+    def is_cross_validated(self) -> bool:
+        """Whether the table is too small to set rows aside, so the search uses `outer` too."""
+        return len(self.outer) > 1
 
-    def _outer(self, holdout: float | None, single: bool) -> list[Split]:
-        count = len(self.rows)
-        enough = [_ENOUGH_HELD_OUT_ROWS / count]
-        if self.groups is not None:
-            enough.append(_ENOUGH_HELD_OUT_LOTS / (self.groups.max() + 1))
-        if self._strata is not None and self._strata.max() == 1:
-            enough.append(_ENOUGH_RARE_OUTCOMES / np.count_nonzero(self._strata == 0))
-        # Outer folds multiply the work, so a large table with few lots or failures gets fewer.
-        wanted = min(max(enough), 10_000 / count)
-        if single or holdout is not None or wanted <= 1 / _OUTER_FOLDS:
-            usual = min(max(3_000 / count, 0.1), _MOST_VALIDATION_ROWS / count)
-            share, folds = holdout or min(max(usual, max(enough)), 1 / _OUTER_FOLDS), 1
-        else:
-            share = 1 / (_OUTER_FOLDS if self.order is None else 8)
-            folds = min(math.ceil(wanted / share), _OUTER_FOLDS if self.order is None else 4)
-        # The seed plays no part, so that versions of a model are scored on the same rows.
-        return self._cut(self.rows, "outer", share, folds, salt=0, reserve=2)
+    @property
+    def everything(self) -> Split:
+        """The split that the shipped model learns from."""
+        return Split("all", self.rows, self.rows[:0])
 
     def inner(self, rows: Rows, name: str, folds: int, used: int, seed: int) -> list[Split]:
         """`used` folds of a `folds`-fold validation. Past `folds`, it reshuffles."""
         share = min(1 / folds, _MOST_VALIDATION_ROWS / len(rows))
         if self.order is not None:
-            return self._cut(rows, name, min(share, 0.6 / min(used, folds)), min(used, folds), 0)
+            return self.cut(
+                rows, name, min(share, _FORWARD_SHARE / min(used, folds)), min(used, folds), 0
+            )
         return [
             split
             for repeat, done in enumerate(range(0, used, folds), 1)
-            for split in self._cut(
+            for split in self.cut(
                 rows, f"{name}.{repeat}", share, min(folds, used - done), 100 * seed + repeat
             )
         ]
 
-    def _cut(
+    def cut(
         self, rows: Rows, name: str, share: float, folds: int, salt: int, reserve: int = 1
     ) -> list[Split]:
         """Test parts of `share` each, from the end. Training keeps `reserve` groups or times."""
@@ -124,14 +119,14 @@ class FoldPlan:
             _, block, sizes = np.unique(self.order[rows], return_inverse=True, return_counts=True)
             return np.asarray(((sizes.cumsum() - sizes / 2) / len(rows))[block])
         # By hash, so that a row keeps its place when the table is reordered or grows.
-        salted = pd.util.hash_array(self._keys[rows] + np.uint64(salt))
+        salted = pd.util.hash_array(self.keys[rows] + np.uint64(salt))
         if self.groups is None and len(rows) >= _EVEN_ROWS:
             return self._places_of_many(rows, salted)
         _, unit = np.unique(salted, return_inverse=True)
         strata = np.zeros(unit.max() + 1, np.intp)
-        if self._strata is not None and len(strata) >= 15:
-            strata += self._strata.max()
-            np.minimum.at(strata, unit, self._strata[rows])
+        if self.strata is not None and len(strata) >= 15:
+            strata += self.strata.max()
+            np.minimum.at(strata, unit, self.strata[rows])
         place = np.empty(len(strata))
         for stratum in np.flatnonzero(np.bincount(strata)):
             members = np.flatnonzero(strata == stratum)
@@ -141,8 +136,8 @@ class FoldPlan:
     def _places_of_many(self, rows: Rows, hashes: Array) -> Array:
         """Without sorting, but for the rarer classes."""
         place = hashes * 2.0**-64
-        if self._strata is not None:
-            strata = self._strata[rows]
+        if self.strata is not None:
+            strata = self.strata[rows]
             sizes = np.bincount(strata)
             rare = np.flatnonzero((sizes < _EVEN_ROWS)[strata])
             rare = rare[np.lexsort((hashes[rare], strata[rare]))]
@@ -159,6 +154,47 @@ class FoldPlan:
                 rank = pd.Series(rank).groupby(self.groups[rows]).transform("max").to_numpy()
             return np.asarray(rank * TIME_STRETCHES // len(rows))
         return rows if self.groups is None else self.groups[rows]
+
+
+def split(problem: Problem) -> FoldPlan:
+    """Plan the folds: which rows give the score, and which must stay together."""
+    keys = problem.keys if problem.group_keys is None else problem.group_keys
+    groups, order = None if problem.group_keys is None else pd.factorize(keys)[0], problem.times
+    if order is not None and groups is not None:
+        order = pd.Series(order).groupby(groups).transform("max").to_numpy()
+    for role, values in (("lot", groups), ("time", order)):
+        if values is not None and (count := len(pd.unique(values))) < 3:
+            raise UserError(
+                f"The rows fall into only {count} {role}s by {getattr(problem.roles, role)!r}. "
+                f"An honest score needs at least 3. Bring more, or drop --{role}."
+            )
+    kinds = [kind for kind in ("lot", "time") if getattr(problem.roles, kind)]
+    kind = " and ".join(kinds) or ("stratified" if problem.target.classes else "random")
+    strata = _rarity(problem.truth) if problem.target.classes else None
+    plan = FoldPlan(kind, np.arange(len(keys)), keys, groups, order, strata)
+    return _with_outer_splits(plan, problem.recipe)
+
+
+def _with_outer_splits(plan: FoldPlan, recipe: Recipe) -> FoldPlan:
+    count = len(plan.rows)
+    enough = [_ENOUGH_HELD_OUT_ROWS / count]
+    if plan.groups is not None:
+        enough.append(_ENOUGH_HELD_OUT_LOTS / (plan.groups.max() + 1))
+    if plan.strata is not None and plan.strata.max() == 1:
+        enough.append(_ENOUGH_RARE_OUTCOMES / np.count_nonzero(plan.strata == 0))
+    # Folds multiply the work, so a large table with few lots or failures gets fewer.
+    most = _MOST_CROSS_VALIDATED_ROWS / count
+    wanted = min(max(enough), most)
+    if recipe.final or recipe.holdout is not None or wanted <= 1 / FOLDS:
+        usual = min(max(3_000 / count, 0.1), _MOST_VALIDATION_ROWS / count)
+        share, folds = recipe.holdout or min(max(usual, max(enough)), 1 / FOLDS), 1
+    else:
+        folds = recipe.folds or FOLDS
+        share = (1 if plan.order is None else _FORWARD_SHARE) / folds
+        folds = recipe.folds or min(math.ceil(most / share), folds)
+    # The seed plays no part, so that versions of a model are scored on the same rows.
+    outer = plan.cut(plan.rows, "outer", share, folds, salt=0, reserve=2)
+    return replace(plan, outer=outer, inspected=min(math.ceil(wanted / share), len(outer)))
 
 
 def _evenly(count: int, stratum: int) -> Array:

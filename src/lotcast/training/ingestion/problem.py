@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lotcast.core.arrays import Array
+from lotcast.core.arrays import Array, Rows
 from lotcast.core.errors import UserError, counted, listing
 from lotcast.metrics.scores import METRICS, Metric
 from lotcast.models.floors import check_floors
@@ -17,6 +17,7 @@ from lotcast.models.target import Target, infer_target
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import ReadOptions, Table, to_dates
 from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
+from lotcast.training.budget import default_seconds
 from lotcast.training.ingestion.data_warnings import data_warnings
 from lotcast.training.ingestion.hidden_groups import hidden_groups
 from lotcast.training.ingestion.roles import assign_roles
@@ -27,6 +28,8 @@ _SECONDS_PER = {"h": 3_600, "d": 86_400, "w": 604_800}
 
 @dataclass(frozen=True)
 class Problem:
+    """What is to be learnt, from which rows and columns."""
+
     name: str
     recipe: Recipe
     #: The labelled rows.
@@ -45,6 +48,9 @@ class Problem:
     times: Array | None
     digest: str
     notes: list[str]
+    budget_seconds: float
+    #: If the table is a sample for a cluster: where its rows are in the whole one.
+    positions: Rows | None = None
 
     @property
     def resolved_recipe(self) -> dict[str, Any]:
@@ -114,6 +120,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         times=times,
         digest=digest.hexdigest()[:32],
         notes=notes + role_notes,
+        budget_seconds=recipe.budget or default_seconds(*table.frame.shape),
     )
 
 

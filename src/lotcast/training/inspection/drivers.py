@@ -1,4 +1,4 @@
-"""Study the held-out ensembles of a training, in a given time."""
+"""Find what drives a model's predictions, in a small share of the budget."""
 
 import time
 
@@ -9,9 +9,8 @@ from lotcast.models.applicability_domain import ApplicabilityDomain, spread_rows
 from lotcast.models.ensemble import Ensemble
 from lotcast.models.findings import Driver, Findings
 from lotcast.models.perturbation import features_by_column
-from lotcast.training.budget import Budget
+from lotcast.training.context import RunContext
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.ingestion.steps import Prepared
 from lotcast.training.inspection.checks import check_predictions
 from lotcast.training.inspection.feature_groups import group_columns
 from lotcast.training.inspection.partial_dependence import POINTS, direction, response_curve
@@ -25,7 +24,9 @@ _FEWEST_CURVE_ROWS, _MOST_CURVE_ROWS = 12, 120
 _CLEAR_ERRORS, _CLEAR_SHARE = 2, 0.002
 
 
-def find_drivers(prepared: Prepared, evaluation: Evaluation, budget: Budget) -> Findings:
+def find_drivers(evaluation: Evaluation, context: RunContext) -> Findings:
+    """Rank the columns by permutation importance on held-out rows, and trace the strongest."""
+    prepared, budget = evaluation.prepared, context.budget(evaluation.prepared.problem)
     data, preprocessor, problem = prepared.data, prepared.preprocessor, prepared.problem
     split, ensemble = evaluation.ensembles[0]
     most = int(np.clip(1_000_000 // data.width, 100, 1_000))

@@ -15,7 +15,7 @@ def added_losses(
     data: Dataset, evaluation: Evaluation, groups: list[list[int]], predictions: int
 ) -> tuple[Array, Array, Array]:
     """Per group of features: the added loss, its standard error, and how far predictions move."""
-    random, held_out = np.random.default_rng(0), evaluation.held_out
+    random, held_out = np.random.default_rng(0), evaluation.inspected
     most = min(_MOST_ROWS, BATCH_VALUES // data.width)
     count = max(min(predictions // len(groups), most), _FEWEST_ROWS)
     picked, weights = _pick(held_out.predictions.truth, data.classes, count, random)

@@ -1,6 +1,5 @@
 """Estimate from held-out predictions how strongly the errors in a lot go together."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,10 +10,9 @@ from lotcast.models.intervals import Noise
 from lotcast.models.lots.outcomes import Outcomes, lot_variance
 from lotcast.models.lots.shared_error import REACHES, STRONGEST, SharedError
 from lotcast.models.lots.totals import Totals
-from lotcast.training.ensembling.selection import Choice
 from lotcast.training.evaluation import Evaluation
-from lotcast.training.ingestion.steps import Prepared
-from lotcast.training.intervals.noise import error_growth, fit_noise
+from lotcast.training.ingestion.stages import Prepared
+from lotcast.training.intervals.noise import fit_noise
 from lotcast.training.intervals.residuals import Residuals, collect_residuals
 from lotcast.training.intervals.similar import (
     cautious_estimate,
@@ -33,11 +31,9 @@ _MOST_OVERALL = 0.25
 _LARGEST_SURPRISE = 5.0
 
 
-def fit_errors(
-    choice: Choice, evaluation: Evaluation, outer: Sequence[Choice]
-) -> tuple[Noise | None, SharedError]:
-    """What the intervals of rows and lots need. `outer` chose the evaluation's ensembles."""
-    prepared, residuals = choice.search.prepared, collect_residuals(choice, evaluation)
+def fit_errors(evaluation: Evaluation) -> tuple[Noise | None, SharedError]:
+    """What the intervals of rows and lots need."""
+    prepared, residuals = evaluation.prepared, collect_residuals(evaluation)
     truth, spec, noise = residuals.truth, prepared.problem.recipe.spec, None
     # The matrices are small, and threads would only wait for each other.
     with threadpool_limits(1, "blas"):
@@ -45,9 +41,8 @@ def fit_errors(
             outcomes = Outcomes.of_classes(residuals.predicted)
             observed = truth == np.arange(prepared.data.classes)[:, None]
         else:
-            growth = error_growth(choice, outer, evaluation)
-            noise, scales = fit_noise(residuals, prepared.plan, spec, growth)
-            noise = replace(noise, limits=choice.limits)
+            noise, scales = fit_noise(residuals, prepared.plan, spec)
+            noise = replace(noise, limits=evaluation.choices.shipped.limits)
             outcomes = Outcomes.of_regression(noise, residuals.predicted[:, 0], scales)
             observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
         lots = _lots(prepared, residuals)

@@ -1,6 +1,5 @@
 """Fit a regression model's noise: conformal limits, and where its parts leave the spec."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +8,6 @@ from scipy.special import ndtr
 from lotcast.core.arrays import Array
 from lotcast.models.acceptance import Spec
 from lotcast.models.intervals import Noise, Scale
-from lotcast.training.ensembling.selection import Choice, validation_rows
-from lotcast.training.evaluation import Evaluation
 from lotcast.training.ingestion.folds import FoldPlan
 from lotcast.training.intervals.residuals import Residuals
 from lotcast.training.intervals.scale import fit_scale
@@ -19,25 +16,15 @@ _HALVINGS = 24
 _MOST_GAIN = 0.25
 
 
-def fit_noise(
-    residuals: Residuals, plan: FoldPlan, spec: Spec | None, growth: float | None
-) -> tuple[Noise, Array]:
-    """The noise, and the scale of each residual from a fit that did not see it.
-
-    `growth` is what `error_growth` found.
-    """
+def fit_noise(residuals: Residuals, plan: FoldPlan, spec: Spec | None) -> tuple[Noise, Array]:
+    """The noise, and the scale of each residual from a fit that did not see it."""
     errors = residuals.truth - residuals.predicted[:, 0]
     rows, position = np.unique(residuals.rows, return_inverse=True)
     scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
-    draws = errors / scales
-    if plan.groups is not None or plan.order is not None:
-        # More rows are no help against drift or new lots.
-        draws, gain = _without_optimism(draws, residuals.is_held_out), 0.0
-    elif growth is None:
-        draws = _without_optimism(draws, residuals.is_held_out)
-        gain = residuals.model_share * (1 - residuals.learnt_from)
-    else:
-        draws, gain = draws[~residuals.is_held_out], 1 - growth**2
+    draws = _without_optimism(errors / scales, residuals.is_held_out)
+    # More rows are no help against drift or new lots.
+    is_independent = plan.groups is None and plan.order is None
+    gain = residuals.model_share * (1 - residuals.learnt_from) * is_independent
     noise = Noise.of(draws, _after_learning(scale, min(gain, _MOST_GAIN)), len(rows))
     if spec is None:
         return noise, scales
@@ -46,32 +33,6 @@ def fit_noise(
         for limit, side in zip(spec.limits, (-1, 1), strict=True)
     ]
     return replace(noise, cuts=np.array([min(cuts), max(cuts)])), scales
-
-
-def error_growth(choice: Choice, outer: Sequence[Choice], evaluation: Evaluation) -> float | None:
-    """The shipped model's errors over its validation errors, if outer searches can show it.
-
-    Those searches are short, so their own errors are too large. But from validation to held-out
-    rows they take the same step: tuning's luck is lost, and more rows are learnt from.
-    """
-    if len(outer) < 2:
-        return None
-    validation = np.concatenate(
-        [
-            (c.search.truth - c.predicted[:, 0])[
-                np.isin(validation_rows(c.search), evaluation.rows)
-            ]
-            for c in outer
-        ]
-    )
-    if not validation.any():
-        return None
-    held_out = evaluation.held_out.predictions
-    ratio = float(np.abs(held_out.truth - held_out.chosen).mean() / np.abs(validation).mean())
-    own_step, outer_step = (
-        np.log(len(c.search.assignment.rows) / c.search.fit_rows) for c in (choice, outer[0])
-    )
-    return ratio if ratio >= 1 else float(ratio ** min(own_step / outer_step, 1))
 
 
 def _after_learning(scale: Scale, gain: float) -> Scale:

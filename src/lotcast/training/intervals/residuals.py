@@ -6,7 +6,6 @@ import numpy as np
 
 from lotcast.core.arrays import Array, Matrix, Predictions, Rows
 from lotcast.core.dataset import Dataset
-from lotcast.training.ensembling.selection import Choice, validation_rows
 from lotcast.training.evaluation import Evaluation
 
 _MOST_ROWS = 20_000
@@ -47,11 +46,18 @@ class Residuals:
         return int(self.cardinalities[column]) if column >= 0 else 0
 
 
-def collect_residuals(choice: Choice, evaluation: Evaluation) -> Residuals:
-    data = choice.search.prepared.data
-    splits = [*(split for split, _ in evaluation.ensembles), *choice.search.assignment.folds]
-    rows = np.concatenate([evaluation.rows, validation_rows(choice.search)])
-    predicted = np.concatenate([evaluation.held_out.predictions.predicted, choice.predicted])
+def collect_residuals(evaluation: Evaluation) -> Residuals:
+    """The held-out predictions, and the search's own if those are for other rows."""
+    data, plan, choice = (
+        evaluation.prepared.data,
+        evaluation.prepared.plan,
+        evaluation.choices.shipped,
+    )
+    splits, predicted = list(plan.outer), evaluation.held_out.predictions.predicted
+    if not plan.is_cross_validated:
+        splits = [evaluation.ensembles[0][0], *choice.validation.plan.folds]
+        predicted = np.concatenate([predicted, choice.predicted])
+    rows = np.concatenate([split.test for split in splits])
     fold = np.repeat(np.arange(len(splits)), [len(split.test) for split in splits])
     most = min(_MOST_FEATURE_VALUES // data.width, _MOST_SCORES // predicted.shape[1])
     most = min(max(most, _FEWEST_ROWS), _MOST_ROWS)

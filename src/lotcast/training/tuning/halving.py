@@ -1,17 +1,19 @@
 """Tuning on a large table: successive halving on growing samples, with one validation split."""
 
+from collections.abc import Generator
 from dataclasses import replace
 
 from lotcast.core.settings import CONF, check, read_yaml
 from lotcast.recipes.recipe import Recipe
-from lotcast.training.fitting.sizing import PART_ROWS, grown
 from lotcast.training.ingestion.folds import Split, thinned
-from lotcast.training.ingestion.steps import Prepared
+from lotcast.training.ingestion.stages import Prepared
 from lotcast.training.portfolio import Candidate, Portfolio
-from lotcast.training.tuning.brief import Brief, require_a_result, shortfall_notes
+from lotcast.training.tuning.context import Steps, TuningContext
+from lotcast.training.tuning.history import TrialHistory
 from lotcast.training.tuning.lineup import run_lineup
 from lotcast.training.tuning.planning import affordable_rows, plan_one_split
-from lotcast.training.tuning.search import Search
+from lotcast.training.tuning.search_result import SearchResult
+from lotcast.training.tuning.sizing import PART_ROWS, grown
 
 #: From the largest sample down: how many configurations run, and on what part of that sample.
 _RUNGS = ((2, 1), (4, 1 / 3), (10, 1 / 9))
@@ -22,7 +24,8 @@ _FEWEST_ROWS = 5_000
 _USUAL_ROWS = 100_000
 
 
-def _for_large_tables(prepared: Prepared) -> Prepared:
+def for_large_tables(prepared: Prepared) -> Prepared:
+    """The same rows, with the learners and starts of conf/large.yaml."""
     recipe = prepared.problem.recipe
     large = check(
         Recipe, read_yaml(CONF / "defaults.yaml") | read_yaml(CONF / "large.yaml"), "large.yaml"
@@ -37,58 +40,45 @@ def _for_large_tables(prepared: Prepared) -> Prepared:
     )
 
 
-class Halving:
+def successive_halving(tuning: TuningContext) -> Steps:
     """A trial's time is in proportion to the final fit's, so that speed counts as it will there."""
+    prepared, budget, cores = tuning.prepared, tuning.budget, tuning.workers.count
+    most_rows = affordable_rows(prepared.data, _TOP_FIT_SHARE * budget.seconds * cores)
+    plan = plan_one_split(prepared, max(most_rows, _FEWEST_ROWS), tuning.walk)
+    history, top = TrialHistory(plan, tuning.journal), plan.folds[0]
+    whole = max(budget.left_for_fits, 0) * cores
 
-    def __init__(self, brief: Brief) -> None:
-        prepared, workers, budget = brief.prepared, brief.workers, brief.budget
-        rows = affordable_rows(prepared.data, _TOP_FIT_SHARE * budget.seconds * workers.count)
-        assignment = plan_one_split(prepared, max(rows, _FEWEST_ROWS), brief.walk)
-        self.searches = [Search(assignment, _for_large_tables(prepared), brief.journal)]
-        self._brief, self._cores = brief, workers.count
-        workers.share(prepared.data)
+    def has_time() -> bool:
+        return budget.left_for_fits * cores > _FINAL_SHARE * whole
 
-    def run(self) -> list[Search]:
-        search = self.searches[0]
-        top = search.assignment.folds[0]
-        whole = max(self._brief.budget.left_for_fits, 0) * self._cores
-        most = search.prepared.problem.recipe.max_trials
-        left = search.prepared.portfolio.candidates[: most if whole else 1]
-        for count, part in _RUNGS[:0:-1]:
-            rows = int(part * len(top.train))
-            if len(left) > _RUNGS[0][0] and rows >= _FEWEST_ROWS and self._has_time(whole):
-                split = replace(thinned(top, rows), name=f"{top.name}/{rows}")
-                left = self._ranked(left[:count], split, whole)
-        while left and not search.complete:
-            count = _RUNGS[0][0] if self._has_time(whole) else 1
-            self._ranked(left[:count], top, whole)
-            left = left[count:]
-        require_a_result(search)
-        if search.prepared.problem.recipe.ensemble == "auto":
-            # One fit with all the time beats two with half of it.
-            best = min(search.complete, key=lambda trial: trial.loss or 0)
-            search.trials = [
-                replace(t, state="pruned") if t.state == "complete" and t is not best else t
-                for t in search.trials
-            ]
-        search.notes += shortfall_notes(search, self._brief.budget, whole > 0)
-        return self.searches
-
-    def _has_time(self, whole: float) -> bool:
-        return self._brief.budget.left_for_fits * self._cores > _FINAL_SHARE * whole
-
-    def _ranked(self, candidates: list[Candidate], split: Split, whole: float) -> list[Candidate]:
+    def ranked(candidates: list[Candidate], split: Split) -> Generator[str, None, list[Candidate]]:
         """Those that did not fail on this split, the best first."""
-        search, rows = self.searches[0], len(split.train)
-        prepared = search.prepared
+        rows = len(split.train)
         growth = rows / _USUAL_ROWS if prepared.portfolio.tunes else 1
         configs = {f"{c.key}@{rows}": grown(c.config, growth) for c in candidates}
         seconds = whole * min(
             _FINAL_SHARE * rows / min(len(prepared.data), 2 * PART_ROWS),
-            _RUNG_SHARE / max(len(candidates), self._cores),
+            _RUNG_SHARE / max(len(candidates), cores),
         )
-        trials = run_lineup(self._brief, search, configs, split, seconds)
-        losses = [trial.fold_losses for trial in trials.values()]
-        return [
-            candidates[i] for i in sorted(range(len(losses)), key=losses.__getitem__) if losses[i]
-        ]
+        trials = yield from run_lineup(tuning, history, configs, split, seconds)
+        pairs = sorted(zip(trials, candidates, strict=True), key=lambda pair: pair[0].fold_losses)
+        return [candidate for trial, candidate in pairs if trial.fold_losses]
+
+    yield from tuning.report_resumed(history)
+    left = prepared.portfolio.candidates[: prepared.problem.recipe.max_trials if whole else 1]
+    for count, part in _RUNGS[:0:-1]:
+        rows = int(part * len(top.train))
+        if len(left) > _RUNGS[0][0] and rows >= _FEWEST_ROWS and has_time():
+            sample = replace(thinned(top, rows), name=f"{top.name}/{rows}")
+            left = yield from ranked(left[:count], sample)
+    while left and not history.weights:
+        count = _RUNGS[0][0] if has_time() else 1
+        yield from ranked(left[:count], top)
+        left = left[count:]
+    result = SearchResult.of(history, budget, whole > 0)
+    if prepared.problem.recipe.ensemble != "auto":
+        return result
+    # One fit with all the time beats two with half of it.
+    losers = {trial.number for trial in result.complete} - {result.best.number}
+    trials = [replace(t, state="pruned") if t.number in losers else t for t in result.trials]
+    return replace(result, trials=trials)

@@ -1,47 +1,45 @@
 """Trials whose configurations are known beforehand, run side by side."""
 
-from concurrent.futures import Future
+from collections.abc import Generator
+from dataclasses import replace
 
 from lotcast.models.member import Config
-from lotcast.training.fitting.jobs import Job, Outcome
 from lotcast.training.fitting.workers import outcome_of
 from lotcast.training.ingestion.folds import Split
-from lotcast.training.tuning.attempt import RunningTrial
-from lotcast.training.tuning.brief import Brief
-from lotcast.training.tuning.proposals import Proposal
-from lotcast.training.tuning.search import Search
+from lotcast.training.tuning.context import TuningContext
+from lotcast.training.tuning.history import TrialHistory
+from lotcast.training.tuning.running_trial import RunningTrial
 from lotcast.training.tuning.trials import Trial
 
 
 def run_lineup(
-    brief: Brief,
-    search: Search,
+    tuning: TuningContext,
+    history: TrialHistory,
     configs: dict[str, Config],
     split: Split,
     seconds: float,
     threads: int = 1,
-) -> dict[str, Trial]:
+) -> Generator[str, None, list[Trial]]:
     """Give each fit `seconds`. What a resumed search has under the same key does not run again.
 
     Trials on any split but the search's own are recorded as pruned, and cannot be chosen.
     """
-    state = "complete" if split is search.assignment.folds[0] else "pruned"
-    trials = {str(trial.start): trial for trial in search.trials if trial.start in configs}
-    seed = search.prepared.problem.recipe.seed
-    running: list[tuple[RunningTrial, Job, Future[Outcome | None]]] = []
-    for key, config in configs.items():
-        if key not in trials:
-            job = Job(config, split, seed, seconds=seconds, threads=threads)
-            proposal = Proposal(config, key, search.enqueue(config), seconds, seconds)
-            running.append((RunningTrial(0, proposal, []), job, brief.workers.submit(job)))
-    for attempt, job, future in running:
-        outcome = outcome_of(future, job, brief.workers)
+    plan, workers = history.plan, tuning.workers
+    state = "complete" if split is plan.folds[0] else "pruned"
+    trials = {trial.start: trial for trial in history.trials}
+    begun = [
+        RunningTrial(history.new_number(), config, key, plan, seconds, seconds)
+        for key, config in configs.items()
+        if key not in trials
+    ]
+    jobs = [replace(running.job(0), split=split, threads=threads) for running in begun]
+    for running, job, future in zip(begun, jobs, list(map(workers.submit, jobs)), strict=True):
+        yield running.config.learner
+        outcome = outcome_of(future, job, workers)
         assert outcome is not None
-        attempt.number = max((trial.number + 1 for trial in search.trials), default=0)
-        attempt.outcomes = {} if outcome.error else {0: outcome}
-        ending = "failed" if outcome.error else state
-        trial = attempt.conclude(ending, [search.truth], search.absolute, outcome.error)
-        search.add(trial, attempt.proposal.handle)
-        brief.on_trial(search, trial)
-        trials[str(trial.start)] = trial
-    return {key: trials[key] for key in configs}
+        running.outcomes = {} if outcome.error else {0: outcome}
+        trial = running.conclude("failed" if outcome.error else state, outcome.error)
+        history.add(trial)
+        tuning.on_trial(plan, trial)
+        trials[trial.start] = trial
+    return [trials[key] for key in configs]

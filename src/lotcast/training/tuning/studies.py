@@ -13,6 +13,7 @@ from optuna.trial import TrialState
 
 from lotcast.learners.spec import Dimension, LearnerSpec, Range
 from lotcast.models.member import Config
+from lotcast.training.tuning.trials import Trial
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
 _TRANSFORMERS = "transformers"
@@ -36,9 +37,14 @@ def _nearest(value: Any, distribution: BaseDistribution) -> Any:
 
 
 class Study:
+    """Knows its running trials by their number in the whole search."""
+
     def __init__(self, learner: str, spec: LearnerSpec, starts: list[Config], seed: int) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._learner = learner
+        self._running: dict[int, optuna.Trial] = {}
+        #: The first loss seen in each fold.
+        self._reference: list[float] = []
         self._space = {name: _distribution(dimension) for name, dimension in spec.space.items()}
         #: Per choice of views, the start whose other parameters a tuned trial inherits.
         self._bases = {",".join(start.transformers): start for start in reversed(starts)}
@@ -49,18 +55,32 @@ class Study:
             pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
         )
 
-    def enqueue(self, config: Config) -> optuna.Trial:
+    def enqueue(self, number: int, config: Config) -> None:
+        """Begin a trial whose configuration is given."""
         given = {**config.params, _TRANSFORMERS: ",".join(config.transformers)}
         self._study.enqueue_trial(
             {name: _nearest(given.get(name), space) for name, space in self._space.items()}
         )
-        return self._study.ask(self._space)
+        self._running[number] = self._study.ask(self._space)
 
-    def propose(self) -> tuple[optuna.Trial, Config]:
-        trial = self._study.ask(self._space)
+    def propose(self, number: int) -> Config:
+        """Begin a trial whose configuration the sampler chooses."""
+        trial = self._running[number] = self._study.ask(self._space)
         params = dict(trial.params)
         base = self._bases[params.pop(_TRANSFORMERS)]
-        return trial, Config(self._learner, base.transformers, base.params | params)
+        return Config(self._learner, base.transformers, base.params | params)
 
-    def finish(self, trial: optuna.Trial, state: str, loss: float | None) -> None:
-        self._study.tell(trial, loss if state == "complete" else None, _STATES[state])
+    def report(self, number: int, fold_losses: list[float], known: int = 0) -> None:
+        """Tell the pruner the losses past the first `known`."""
+        # Relative to the first result in each fold, since some folds are harder than others.
+        self._reference += fold_losses[len(self._reference) :]
+        for step in range(known, len(fold_losses)):
+            loss, reference = sum(fold_losses[: step + 1]), sum(self._reference[: step + 1])
+            self._running[number].report(loss / reference if reference else 1.0, step)
+
+    def should_prune(self, number: int) -> bool:
+        """Whether the trial is behind the median of the earlier ones."""
+        return self._running[number].should_prune()
+
+    def finish(self, trial: Trial) -> None:
+        self._study.tell(self._running.pop(trial.number), trial.loss, _STATES[trial.state])

@@ -14,6 +14,8 @@ from lotcast.models.member import Config
 @storage.stored("trial", transform_seconds="view_seconds", predicted="scores")
 @dataclass(frozen=True)
 class Trial:
+    """One configuration, and how it did on the folds of the search."""
+
     number: int
     config: Config
     #: The portfolio's key, or None if Optuna proposed it.
@@ -44,13 +46,16 @@ class Trial:
 
 @dataclass(frozen=True)
 class Journal:
-    """The folder's name must cover the data and every setting, so nothing stale is reused."""
+    """Finished trials on disk. The folder's name must cover the data and every setting."""
 
     folder: Path
 
-    def read(self, search: str) -> list[Trial]:
+    def __len__(self) -> int:
+        return len(list(self.folder.glob("[0-9]*")))
+
+    def read(self) -> list[Trial]:
         trials = []
-        for path in sorted((self.folder / search).glob("[0-9]*")):
+        for path in sorted(self.folder.glob("[0-9]*")):
             try:
                 trials.append(storage.read(path / "trial"))
             except (FileNotFoundError, EOFError, ValueError, TypeError, zipfile.BadZipFile):
@@ -58,8 +63,8 @@ class Journal:
                 shutil.rmtree(path)
         return trials
 
-    def add(self, search: str, trial: Trial) -> None:
-        with atomic(self.folder / search / f"{trial.number:06}") as scratch:
+    def add(self, trial: Trial) -> None:
+        with atomic(self.folder / f"{trial.number:06}") as scratch:
             scratch.mkdir()
             storage.write(trial, scratch / "trial")
 

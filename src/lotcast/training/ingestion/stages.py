@@ -1,0 +1,155 @@
+"""The stages from a recipe to rows that are ready to learn from. Any bad input shows here."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from lotcast.core.arrays import Rows
+from lotcast.core.dataset import Dataset
+from lotcast.core.errors import UserError, counted, listing
+from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
+from lotcast.recipes.recipe import Recipe
+from lotcast.tables import Source, Table, check_url, is_url, read_table
+from lotcast.tables.locations import require_files
+from lotcast.training.ingestion.folds import LARGE_ROWS, FoldPlan
+from lotcast.training.ingestion.late import late_matrix
+from lotcast.training.ingestion.leaks import leaking_features
+from lotcast.training.ingestion.memory import MAPPED_CELLS, backed_by, check_room, mapped_matrix
+from lotcast.training.ingestion.problem import Problem, define_problem
+from lotcast.training.portfolio import Portfolio
+
+_ELSEWHERE = ("data", "labels", "cluster")
+_DECISIVE_LIBRARIES = ("lotcast", "numpy", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Ingested:
+    """A table as it was read, and the recipe to train on it with."""
+
+    recipe: Recipe
+    table: Table
+    #: If the table is a sample for a cluster: where its rows are in the whole one.
+    positions: Rows | None = None
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """Rows that are ready to learn from, with their folds and the learners to try."""
+
+    problem: Problem
+    plan: FoldPlan
+    preprocessor: Preprocessor
+    data: Dataset
+    portfolio: Portfolio
+    #: Columns that give the target away, and that the user has not vouched for.
+    leaks: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        notes = self.problem.notes + self.portfolio.notes
+        return [*notes, leak_warning(self.leaks)] if self.leaks else notes
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal only for the same rows, settings and code, wherever the files lie."""
+        problem = self.problem
+        recipe = problem.resolved_recipe | {"budget": problem.budget_seconds}
+        settings = [
+            {key: value for key, value in recipe.items() if key not in _ELSEWHERE},
+            {name: spec.model_dump(mode="json") for name, spec in self.portfolio.specs.items()},
+            list(problem.frame.columns),
+            list(problem.roles.features),
+            [version(library) for library in _DECISIVE_LIBRARIES],
+        ]
+        text = problem.digest + json.dumps(settings, sort_keys=True)
+        return hashlib.sha256(text.encode()).hexdigest()[:24]
+
+    def summary(self) -> list[str]:
+        """How the table was understood, for the user to check."""
+        problem, target = self.problem, self.problem.target
+        task = f"classes {listing(target.classes)}" if target.classes else "regression"
+        columns = counted(len(problem.roles.features), "column")
+        return [
+            *self.notes,
+            f"Predicting {target.name!r} ({task}) from {columns} "
+            f"of {len(self.data):,} rows. Folds: {self.plan.kind}. Metric: {problem.metric.name}.",
+        ]
+
+
+def leak_warning(leaks: list[str]) -> str:
+    """Why these columns hold promotion back, and what to do about it."""
+    return (
+        f"{listing(leaks)} gives the target away almost perfectly, which is usually a leak. "
+        "Promotion waits until you list it under --keep, --late or --ignore."
+    )
+
+
+def check_sources(recipe: Recipe, frame: pd.DataFrame | None = None) -> Source:
+    """The table to train on. Nothing is read, so this can come before any server starts."""
+    for location in (recipe.data, recipe.labels):
+        if location is not None:
+            (check_url if is_url(location) else require_files)(location)
+    source = recipe.data if frame is None else frame
+    if source is None:
+        raise UserError("There is no table to train on. Give DATA, or `data` in the recipe.")
+    return source
+
+
+def ingest(recipe: Recipe, frame: pd.DataFrame | None = None) -> Ingested:
+    """Read the table and its labels."""
+    has_classes = recipe.task == "classification" or recipe.grades or recipe.positive
+    as_written = (recipe.id, recipe.lot, recipe.target if has_classes else None)
+    table = read_table(
+        check_sources(recipe, frame),
+        recipe.reading,
+        labels=recipe.labels,
+        target=recipe.target,
+        id_column=recipe.id,
+        verbatim=[name for name in as_written if name],
+    )
+    if table.target is None:
+        raise UserError(
+            "Name the column to predict with --target. "
+            f"The columns are {listing(table.frame.columns, 30)}."
+        )
+    return Ingested(recipe, table)
+
+
+def validate(ingested: Ingested) -> Problem:
+    """Check the table against the recipe, and settle the task and each column's role."""
+    return replace(define_problem(ingested.table, ingested.recipe), positions=ingested.positions)
+
+
+def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) -> Prepared:
+    """Turn the columns into a matrix of numbers, look for leaks, and list the learners to try.
+
+    A large table's matrix lies in the folder `scratch`, and holds its number columns alone.
+    """
+    frame, roles, classes = problem.frame, problem.roles, len(problem.target.classes)
+    preprocessor = fit_preprocessor(frame, roles.features)
+    rows, width = len(frame), len(preprocessor.sources)
+    check_room(frame, preprocessor, classes if classes > 2 else 1, bool(problem.recipe.preprocess))
+    if scratch is None or rows * width < MAPPED_CELLS or rows < LARGE_ROWS:
+        features = preprocessor.transform(frame, problem.conventions)
+    else:
+        features = mapped_matrix(scratch, rows, width)
+        preprocessor.transform(frame, problem.conventions, into=features)
+        problem = replace(problem, frame=backed_by(frame, preprocessor, features))
+    data = Dataset(
+        features=features,
+        target=problem.truth,
+        cardinalities=preprocessor.cardinalities,
+        classes=classes,
+        ordered=problem.target.ordered,
+        groups=plan.groups,
+        late=late_matrix(problem),
+    )
+    suspects = dict.fromkeys(preprocessor.sources[index] for index in leaking_features(data))
+    leaks = [name for name in suspects if name not in roles.kept]
+    portfolio = Portfolio(problem.recipe, data, problem.metric.name)
+    return Prepared(problem, plan, preprocessor, data, portfolio, leaks)

@@ -1,0 +1,42 @@
+"""The stages that read and change the model registry."""
+
+from prefect import get_run_logger
+
+from lotcast.core.errors import UserError
+from lotcast.models.model import FittedModel, Identity
+from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.promotion import Promotion, gate_new_version
+from lotcast.operations.tracking.records import came_later, load_record, save_record
+from lotcast.operations.tracking.run import Run
+from lotcast.training.gate.champion_comparison import Champion
+from lotcast.training.gate.record import Record
+from lotcast.training.ingestion.stages import Prepared
+
+
+def find_champion(prepared: Prepared) -> Champion | None:
+    """Load the version in use, if there is one."""
+    problem = prepared.problem
+    try:
+        version = registry.find_version(problem.name)
+        record, model = load_record(version), registry.load_version(version)
+    except UserError as error:
+        get_run_logger().info("No champion to score on the new rows: %s", error)
+        return None
+    later = came_later(problem.digest, record.manifest.digest, registry.versions(problem.name))
+    return Champion(str(version.run_id), model, record, has_later_table=not later)
+
+
+def register(model: FittedModel, record: Record, name: str, run: Run) -> Identity:
+    """Register the model as the next version."""
+    # First, so that no version is ever without its record.
+    save_record(record, run)
+    identity = registry.register(model, name, run)
+    run.log(tags={"version": identity.version, "mlflow.runName": f"{name} v{identity.version}"})
+    return identity
+
+
+def gate(identity: Identity, needs_approval: bool) -> Promotion:
+    """Make the version the champion if it earns that, and else the challenger."""
+    promotion = gate_new_version(identity.name, identity.version, needs_approval)
+    get_run_logger().info("Promoted: %s. %s", promotion.promoted, promotion.reason)
+    return promotion
