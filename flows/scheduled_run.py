@@ -5,6 +5,7 @@ import sys
 from contextlib import suppress
 from uuid import UUID
 
+from lotcast.core import private_api
 from lotcast.core.processes import collect_rarely, exit_with_parent
 from lotcast.operations.servers.connection import PrefectConnection
 from lotcast.operations.workspace.home import Workspace
@@ -15,13 +16,11 @@ def _run(job: str, flow_run: UUID, parent: int) -> None:
     collect_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     prefect = PrefectConnection(Workspace.current())
-    from prefect.flow_engine import load_flow_run, run_flow
-
     from lotcast.flows.scheduled import JOBS
 
     with prefect.open():
         # Never the deployment's own entry point: whoever can edit that could run any code here.
-        run_flow(JOBS[job], flow_run=load_flow_run(flow_run), return_type="state")
+        private_api.prefect_run_flow(JOBS[job], flow_run)
 
 
 if __name__ == "__main__":

@@ -29,6 +29,10 @@ def stored(tag: str, /, **keys: str) -> Callable[[Class], Class]:
     """
 
     def register(cls: Class) -> Class:
+        first, second = (f"{c.__module__}.{c.__qualname__}" for c in (_CLASSES.get(tag, cls), cls))
+        # A script that is also imported by name defines its classes twice.
+        if first != second and not any(name.startswith("__main__.") for name in (first, second)):
+            raise UserError(f"{first} and {second} are both stored as {tag!r}. Change your tag.")
         _CLASSES[tag], _TAGS[cls], _KEYS[tag] = cls, tag, keys
         return cls
 

@@ -10,7 +10,7 @@ from support import ROOT
 from threadpoolctl import threadpool_limits
 
 from lotcast.core.dataset import Dataset
-from lotcast.transformers import fit_transformer, transformer_names
+from lotcast.transformers import TRANSFORMERS, fit_transformer
 
 TABLES = LEARNABLE | AWKWARD
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -22,7 +22,7 @@ def fitted(name, train):
 
 
 @pytest.mark.parametrize("kind", TABLES)
-@pytest.mark.parametrize("name", transformer_names())
+@pytest.mark.parametrize("name", TRANSFORMERS.built_in)
 def test_it_gives_features_like_those_it_trained_on(name, kind, tmp_path):
     data = TABLES[kind]()
     train = data.take(np.arange(2 * len(data) // 3))
@@ -41,13 +41,13 @@ def test_it_gives_features_like_those_it_trained_on(name, kind, tmp_path):
         assert not (codes >= transformed.cardinalities[transformed.cardinalities > 0]).any()
 
 
-@pytest.mark.parametrize("name", transformer_names())
+@pytest.mark.parametrize("name", TRANSFORMERS.built_in)
 def test_it_is_deterministic(name):
     first, second = (fitted(name, LEARNABLE["gaps"]())[1] for _ in range(2))
     np.testing.assert_array_equal(first.features, second.features)
 
 
-@pytest.mark.parametrize("name", transformer_names())
+@pytest.mark.parametrize("name", TRANSFORMERS.built_in)
 def test_no_row_sees_its_own_target_or_measurements(name):
     random = np.random.default_rng(0)
     features = table(900).features

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from lotcast.core import private_api
 from lotcast.core.arrays import Array
 
 _SIGNATURES = {
@@ -15,7 +16,7 @@ _ZERO, _ONE, _HALF, _THIRD, _LOG_TWO = map(np.float32, (0, 1, 1 / 2, 1 / 3, np.l
 #: Of the exponential function, highest power first.
 _SERIES = tuple(map(np.float32, (1 / 720, 1 / 120, 1 / 24, 1 / 6, 1 / 2, 1, 1)))
 #: The bound keeps a decay out of the slow subnormal range.
-FARTHEST = np.float32(30)
+_FARTHEST = np.float32(30)
 
 
 def _fill(rows: Array, anchors: Array, out: Array) -> None:
@@ -34,7 +35,7 @@ def _add_decay(apart: Array, variance: np.float32, smooth: bool, total: Array) -
     """Numba's `exp` takes one value at a time. A power of two times a series takes many."""
     bend = _ONE if smooth else _ZERO
     for at in range(len(apart)):
-        distance = apart[at] if apart[at] < FARTHEST else FARTHEST
+        distance = apart[at] if apart[at] < _FARTHEST else _FARTHEST
         halvings = np.floor(distance * (_ONE / _LOG_TWO) + _HALF)
         rest, series = halvings * _LOG_TWO - distance, _ZERO
         for coefficient in _SERIES:
@@ -46,9 +47,9 @@ def _add_decay(apart: Array, variance: np.float32, smooth: bool, total: Array) -
 
 @cache
 def _compiled(function: Callable[..., None]) -> Callable[..., None]:
-    from lotcast.core.compiling import compiled
-
-    return compiled(function, _SIGNATURES[function.__name__], fastmath={"contract"})
+    return private_api.numba_compile(
+        function, _SIGNATURES[function.__name__], fastmath={"contract"}
+    )
 
 
 def distances(rows: Array, anchors: Array) -> Array:
@@ -61,11 +62,8 @@ def distances(rows: Array, anchors: Array) -> Array:
     return out
 
 
-def likeness(
-    rows: Array, anchors: Array, variance: float, smooth: bool, onto: Array | None = None
-) -> Array:
-    """The Matérn 5/2 kernel, or else the exponential one. It is added `onto` an earlier result."""
-    apart = distances(rows, anchors)
+def matern(apart: Array, variance: float, smooth: bool, onto: Array | None = None) -> Array:
+    """The Matérn 5/2 kernel of `distances`, or else the exponential one, added `onto` a result."""
     total = np.zeros_like(apart) if onto is None else onto
     if (total.shape, total.dtype) != (apart.shape, apart.dtype):
         raise ValueError(f"cannot add a kernel of shape {apart.shape} to one of {total.shape}")

@@ -6,6 +6,7 @@ The steps shrink from visit to visit, which averages the parts' noise away.
 
 import math
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -15,9 +16,7 @@ import numpy as np
 from lotcast.core.arrays import Array
 from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Control, Trees
-from lotcast.learners.lightgbm import add_rounds, start_booster
 from lotcast.trees import Forest
-from lotcast.trees.from_lightgbm import convert
 
 #: Few rounds per visit, so that no part's noise is learnt far.
 _PASSES = 4
@@ -25,6 +24,9 @@ _PASSES = 4
 _LAST_RATE = 0.03
 #: The step of all rounds together is at least this share of as many rounds at the full rate.
 STEP_SHARE = 0.4
+
+#: Fits more trees to some rows, on top of their margins so far.
+Boost = Callable[[Dataset, dict[str, Any], Control, Array | None], Forest]
 
 
 def _summed(forests: list[Forest]) -> Forest:
@@ -55,8 +57,10 @@ class _BoostedPart:
         return part
 
 
-def fit_in_parts(train: Dataset, params: dict[str, Any], control: Control, rows: int) -> Trees:
-    """The steps shrink with the rounds done or the time used, whichever is further along."""
+def fit_in_parts(
+    boost: Boost, train: Dataset, params: dict[str, Any], control: Control, rows: int
+) -> Trees:
+    """Boost in parts of `rows` rows. The learning rate falls with the rounds or the time used."""
     assert control.rounds is not None
     count, started = math.ceil(len(train) / rows), time.monotonic()
     # At random, since a table may be sorted or repeat with a period.
@@ -75,9 +79,5 @@ def fit_in_parts(train: Dataset, params: dict[str, Any], control: Control, rows:
         part = parts[visit % count]
         own = Control(control.seed + visit, control.threads, control.deadline, len(rounds))
         seen = part.visit(train, forests, control.threads)
-        booster = start_booster(seen, params | {"learning_rate": rate}, own, part.margins)
-        add_rounds(booster, own.each_round(lambda: np.empty(0)), control.threads)
-        forests.append(convert(booster))
-        # LightGBM would keep two copies of the margins with the bins.
-        booster.train_set.set_field("init_score", None).init_score = None
+        forests.append(boost(seen, params | {"learning_rate": rate}, own, part.margins))
     return Trees(_summed(forests), train.classes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lotcast.core.arrays import Array
-from lotcast.core.distances import FARTHEST, distances, likeness
+from lotcast.core.distances import distances, matern
 from lotcast.storage import stored
 
 MOST_DIMENSIONS = 40
@@ -16,12 +16,11 @@ _SHAPES = {"smooth": [True], "rough": [False], "both": [True, False], "three": [
 
 
 def _decay(distance: Array, smooth: bool) -> tuple[Array, Array]:
-    """Matérn 5/2 or the exponential kernel, and minus its slope over the distance."""
-    falling = np.exp(-np.minimum(distance, FARTHEST))
+    """The kernel, and minus its derivative divided by the distance."""
+    kernel = matern(distance, 1, smooth)
     if not smooth:
-        return falling, falling / np.maximum(distance, np.float32(1e-3))
-    gradient = (1 + distance) * falling
-    return gradient + distance * distance * falling / 3, gradient / 3
+        return kernel, kernel / np.maximum(distance, np.float32(1e-3))
+    return kernel, kernel / (3 + distance * distance / (1 + distance))
 
 
 @stored("kernel")
@@ -38,7 +37,7 @@ class Kernel:
 
     def between(self, points: Array, anchors: Array, onto: Array | None = None) -> Array:
         """Both are embedded, and `anchors` is dimensions by anchors."""
-        return likeness(points, anchors, self.variance, self.smooth, onto)
+        return matern(distances(points, anchors), self.variance, self.smooth, onto)
 
 
 def _batch(points: Array, size: int, cluster: int, random: np.random.Generator) -> Array:

@@ -22,7 +22,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     import sklearn
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    from lotcast.trees.from_sklearn import convert
+    from lotcast.trees.from_sklearn import convert, leaf_values
 
     settings = dict(params)
     most, rate = settings.pop("max_rounds"), settings.pop("learning_rate")
@@ -46,7 +46,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
             nodes = tree.fit(train.features, train.target, weights).tree_
             if train.classes:
                 nodes.value[:] = np.eye(train.classes)[nodes.value.argmax(axis=2)]
-            misses = _misses(nodes.predict(train.features).reshape(len(train), -1), train)
+            misses = _misses(leaf_values(tree, train.features), train)
             error = np.clip(weights @ misses, 0.5 / len(train), 1 - 1e-6)
             say = rate * max(np.log((1 - error) / error * max(train.classes - 1, 1)), 1e-6)
             weights = weights * np.exp(say * misses)
@@ -54,5 +54,5 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
             trees.append(tree)
             says.append(say)
             if (valid := control.valid) is not None:
-                total = total + say * nodes.predict(valid.features).reshape(len(valid), -1)
+                total = total + say * leaf_values(tree, valid.features)
     return lambda: Trees(convert(trees, [say / divisor() for say in says]), train.classes)

@@ -15,7 +15,7 @@ def grow_trees(
     """Average scikit-learn trees of class `kind`, added one by one so that time can stop them."""
     import sklearn
 
-    from lotcast.trees.from_sklearn import convert
+    from lotcast.trees.from_sklearn import convert, leaf_values
 
     settings = dict(params)
     most = settings.pop("trees")
@@ -37,9 +37,7 @@ def grow_trees(
             weights = random.multinomial(len(train), evenly) if bootstrap else None
             trees.append(tree.fit(train.features, train.target, weights, check_input=has_missing))
             if control.valid is not None:
-                total = total + tree.tree_.predict(control.valid.features).reshape(
-                    len(control.valid), -1
-                )
+                total = total + leaf_values(tree, control.valid.features)
     # More trees never harm, so an early stage that looks better does so by chance.
     control.stages = dict(list(control.stages.items())[-1:])
     return lambda: Trees(convert(trees))

@@ -13,7 +13,7 @@ from lotcast.metrics.losses import from_margins
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
-    from lotcast.trees.from_sklearn import convert
+    from lotcast.trees.from_sklearn import convert, leaf_values
     from lotcast.trees.packing import narrow
 
     settings = dict(params)
@@ -30,7 +30,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     def should_stop(index: int, *_: object) -> bool:
         nonlocal margins
         if (valid := control.valid) is not None:
-            steps = [tree.tree_.predict(valid.features) for tree in model.estimators_[index]]
+            steps = [leaf_values(tree, valid.features) for tree in model.estimators_[index]]
             margins = margins + model.learning_rate * np.column_stack(steps)
         return next(rounds, None) is None
 

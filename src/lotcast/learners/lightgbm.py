@@ -6,9 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lotcast.core import private_api
 from lotcast.core.arrays import Array, Predictions
 from lotcast.core.dataset import Dataset
+from lotcast.learners._in_parts import fit_in_parts
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
+from lotcast.trees import Forest
+from lotcast.trees.from_lightgbm import convert
 
 if TYPE_CHECKING:
     import lightgbm
@@ -94,15 +98,20 @@ def add_rounds(booster: "lightgbm.Booster", rounds: Iterable[int], threads: int)
             used, wall, cpu = wanted, time.monotonic(), time.process_time()
 
 
-def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
-    from lotcast.trees.from_lightgbm import convert
+def _boost_part(
+    part: Dataset, params: dict[str, Any], control: Control, margins: Array | None
+) -> Forest:
+    booster = start_booster(part, params, control, margins)
+    add_rounds(booster, control.each_round(lambda: np.empty(0)), control.threads)
+    private_api.lightgbm_drop_init_score(booster)
+    return convert(booster)
 
+
+def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     params = dict(params)
     most, patience = params.pop("max_rounds", MAX_ROUNDS), params.pop("patience", 25)
     if (part_rows := params.pop("part_rows", None)) and control.rounds:
-        from lotcast.learners._in_parts import fit_in_parts
-
-        trees = fit_in_parts(train, params, control, part_rows)
+        trees = fit_in_parts(_boost_part, train, params, control, part_rows)
         return lambda: trees
     booster = start_booster(train, params, control)
 

@@ -1,11 +1,14 @@
 """The scores that users see. Each takes row weights, so that one bootstrap serves all."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
 from lotcast.core.arrays import Array, Predictions, Rows
+from lotcast.core.errors import UserError
+from lotcast.core.extensions import ExtensionRegistry
 from lotcast.metrics.losses import row_losses
 from lotcast.storage import stored
 
@@ -50,6 +53,12 @@ class Metric:
     higher_is_better: bool
     #: Does the work that no weight changes, and returns the score as a function of weights.
     prepare: Callable[[LabelledPredictions], Weighted]
+    #: The lowest and the highest score that is possible.
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+
+    @property
+    def perfect(self) -> float:
+        return self.bounds[self.higher_is_better]
 
     def __call__(self, predictions: LabelledPredictions) -> float:
         return self.prepare(predictions)(np.ones(len(predictions.truth)))
@@ -118,27 +127,33 @@ def _kappa(p: LabelledPredictions) -> Weighted:
     return score
 
 
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("log_loss", True, False, lambda p: _mean(row_losses(p.truth, p.predicted))),
-        Metric("accuracy", True, True, lambda p: _mean(p.truth == p.chosen)),
-        Metric("f1", True, True, _per_class(0.5)),
-        Metric("precision", True, True, _per_class(0)),
-        Metric("recall", True, True, _per_class(1)),
-        Metric("roc_auc", True, True, _roc_auc),
-        Metric("quadratic_kappa", True, True, _kappa),
-        Metric("rmse", False, False, _rmse),
-        Metric("mae", False, False, lambda p: _mean(np.abs(p.chosen - p.truth))),
-        Metric("r2", False, True, _r2),
-    )
-}
+def _adopt(name: str, found: Any) -> Metric:
+    if not isinstance(found, Metric):
+        raise UserError(f"The entry point of the metric {name!r} must name a {__name__}.Metric.")
+    return replace(found, name=name)
+
+
+_LOSS, _SHARE, _UP_TO_ONE = (0.0, np.inf), (0.0, 1.0), (-np.inf, 1.0)
+_BUILT_IN = (
+    Metric("log_loss", True, False, lambda p: _mean(row_losses(p.truth, p.predicted)), _LOSS),
+    Metric("accuracy", True, True, lambda p: _mean(p.truth == p.chosen), _SHARE),
+    Metric("f1", True, True, _per_class(0.5), _SHARE),
+    Metric("precision", True, True, _per_class(0), _SHARE),
+    Metric("recall", True, True, _per_class(1), _SHARE),
+    Metric("roc_auc", True, True, _roc_auc, _SHARE),
+    Metric("quadratic_kappa", True, True, _kappa, _UP_TO_ONE),
+    Metric("rmse", False, False, _rmse, _LOSS),
+    Metric("mae", False, False, lambda p: _mean(np.abs(p.chosen - p.truth)), _LOSS),
+    Metric("r2", False, True, _r2, _UP_TO_ONE),
+)
+METRICS = ExtensionRegistry[Metric]("metric", {m.name: m for m in _BUILT_IN}, _adopt)
 
 
 def all_scores(predictions: LabelledPredictions, ordered: bool = False) -> dict[str, float]:
+    """Every built-in metric that suits the task. `ordered` says that the classes are grades."""
     classification = predictions.predicted.shape[1] > 1
     return {
-        name: metric(predictions)
-        for name, metric in METRICS.items()
-        if metric.classification == classification and (ordered or name != "quadratic_kappa")
+        m.name: m(predictions)
+        for m in _BUILT_IN
+        if m.classification == classification and (ordered or m.name != "quadratic_kappa")
     }

@@ -48,8 +48,7 @@ def score_interval(
 ) -> tuple[float, float]:
     """The 95% interval, within the values that the metric can take."""
     lower, upper = bootstrap(metric.prepare(predictions), units).interval()
-    lowest = -np.inf if metric.name in ("r2", "quadratic_kappa") else 0.0
-    return max(lower, lowest), min(upper, 1.0 if metric.higher_is_better else np.inf)
+    return max(lower, metric.bounds[0]), min(upper, metric.bounds[1])
 
 
 def relative_advantage(

@@ -20,12 +20,14 @@ class _Floor:
 
 
 def _each(floors: Floors, target: Target) -> Iterator[_Floor]:
-    suitable = [name for name, m in METRICS.items() if m.classification == bool(target.classes)]
+    def suits(name: str) -> bool:
+        return name in METRICS and METRICS[name].classification == bool(target.classes)
+
     for name, limits in floors.items():
-        if name not in suitable:
+        if not suits(name):
             raise UserError(
                 f"`floors` names {name!r}, which is no metric for {target.task}. "
-                f"{suggestion(name, suitable)}"
+                f"{suggestion(name, [other for other in METRICS if suits(other)])}"
             )
         if not isinstance(limits, Mapping):
             yield _Floor(METRICS[name], target.positive, limits)
@@ -38,7 +40,8 @@ def _each(floors: Floors, target: Target) -> Iterator[_Floor]:
 
 def check_floors(floors: Floors, target: Target) -> None:
     for floor in _each(floors, target):
-        if floor.limit > 1 if floor.metric.higher_is_better else floor.limit < 0:
+        best = floor.metric.perfect
+        if floor.limit > best if floor.metric.higher_is_better else floor.limit < best:
             raise UserError(
                 f"In `floors`, no model can reach {floor.metric.name} {floor.limit:g}. "
                 "Write a share as a fraction, such as 0.8, and an error as a positive number."

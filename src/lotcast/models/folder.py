@@ -13,7 +13,7 @@ import lotcast.transformers
 from lotcast import storage
 from lotcast.core.errors import UserError
 from lotcast.core.files import atomic
-from lotcast.learners import built_in_learners, get_learner
+from lotcast.models.extensions import extensions_of, import_extensions
 from lotcast.models.model import FittedModel, Identity
 
 FORMAT = 1
@@ -26,9 +26,11 @@ INSIDE_MLFLOW = Path("data", "model")
 def save_model(model: FittedModel, folder: Path) -> None:
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} exists already. Save the model to a new folder.")
-    learners = {fits[0].config.learner for fits in model.ensemble.members}
-    learners |= {model.card.recipe["stacker"]} - {"pool"}
-    manifest = {"format": FORMAT, "plugins": sorted(learners - set(built_in_learners()))}
+    extensions = extensions_of(model)
+    if any(extensions.values()):
+        # A plug-in that took a built-in tag must fail now, not when the model is loaded.
+        _import_stored_types()
+    manifest = {"format": FORMAT, "plugins": list(extensions["learner"]), "extensions": extensions}
     with atomic(folder) as scratch:
         scratch.mkdir()
         storage.write(FittedModel.of(model), scratch / "model")
@@ -60,8 +62,14 @@ def load_model(path: Path, identity: Identity | None = None) -> FittedModel:
             )
         if manifest["format"] < 1 or manifest["crc32"] != _checksum(folder):
             raise ValueError("its checksum differs")
-        _register_stored_types(manifest["plugins"])
-        model = storage.read(folder / "model")
+        faults = _import_stored_types()
+        import_extensions(
+            manifest.get("extensions") or {"learner": dict.fromkeys(manifest["plugins"])}
+        )
+        try:
+            model = storage.read(folder / "model")
+        except UserError as error:
+            raise UserError(" ".join([str(error), *faults])) from error
         if not isinstance(model, FittedModel):
             raise TypeError("it holds no model")
         if identity is None and (folder / IDENTITY).exists():
@@ -76,9 +84,15 @@ def load_model(path: Path, identity: Identity | None = None) -> FittedModel:
     return model
 
 
-def _register_stored_types(plugins: list[str]) -> None:
+def _import_stored_types() -> list[str]:
+    """Returns a sentence on each module that is broken, which matters only if the model uses it."""
+    faults = []
     for package in (lotcast.learners, lotcast.transformers):
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
-            importlib.import_module(module.name)
-    for plugin in plugins:
-        get_learner(plugin)
+            try:
+                importlib.import_module(module.name)
+            except UserError:
+                raise
+            except Exception as error:
+                faults.append(f"{module.name} cannot be imported ({error!r}).")
+    return faults

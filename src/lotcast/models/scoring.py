@@ -43,6 +43,6 @@ def summarise(
         value=metric(predictions),
         interval=list(score_interval(metric, predictions, units)),
         baseline=metric(baseline),
-        others=all_scores(predictions, target.ordered) | mistakes,
+        others=all_scores(predictions, target.ordered) | {name: metric(predictions)} | mistakes,
         rows=len(units),
     )

@@ -8,13 +8,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from lotcast.core.errors import UserError, suggestion
 from lotcast.core.settings import CONF, CommaList, Label, Settings, check, read_yaml
-from lotcast.learners import find_plugins_beside, learner_name
+from lotcast.learners import LEARNERS, find_plugins_beside, learner_name
 from lotcast.learners.spec import LearnerSpec, Params
+from lotcast.metrics.scores import METRICS
 from lotcast.models.acceptance import Costs, Spec
 from lotcast.models.lots.settings import LotRates
 from lotcast.tables.options import ReadOptions
+from lotcast.transformers import TRANSFORMERS
 
-MetricName = Literal["log_loss", "accuracy", "f1", "roc_auc", "rmse", "mae", "r2"]
+#: The other built-in metrics serve only as floors.
+_MAIN_METRICS = ("log_loss", "accuracy", "f1", "roc_auc", "rmse", "mae", "r2")
 
 # Commas are split later, against the table, since a column's name may hold one.
 Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
@@ -34,7 +37,7 @@ class Recipe(Settings, ReadOptions):
     target: str | None = None
     name: str | None = None
     task: Literal["classification", "regression"] | None = None
-    metric: MetricName | None = None
+    metric: str | None = None
     grades: CommaList = []
     positive: Label | None = None
 
@@ -87,6 +90,14 @@ class Recipe(Settings, ReadOptions):
             )
         return name
 
+    @field_validator("metric")
+    @classmethod
+    def _main_metric(cls, name: str | None) -> str | None:
+        if name not in (None, *_MAIN_METRICS, *(added := METRICS.installed())):
+            hint = suggestion(str(name), [*_MAIN_METRICS, *added])
+            raise ValueError(f"a model cannot be judged by {name!r}. {hint}")
+        return name
+
     @property
     def reading(self) -> ReadOptions:
         return ReadOptions(**{key: getattr(self, key) for key in ReadOptions.model_fields})
@@ -124,6 +135,9 @@ def _read_recipe(recipe: str | Path) -> dict[str, Any]:
 
 def load_recipe(recipe: str | Path | None = None, /, **flags: Any) -> Recipe:
     """Resolve a recipe file or built-in name. A flag that is None was not given."""
+    # Looking up a built-in name notices no clash, so every training checks for one here.
+    for registry in (LEARNERS, TRANSFORMERS, METRICS):
+        registry.installed()
     given = {
         key: str(value) if isinstance(value, Path) else value
         for key, value in flags.items()

@@ -1,43 +1,48 @@
-"""Views of the features, fitted inside folds. Each is a module here with a `fit` function."""
+"""Feature transformers, fitted inside folds. Each is a module with a `fit` function."""
 
-import importlib
 import pkgutil
-from functools import cache
-from typing import Protocol
+from collections.abc import Callable
+from typing import Any, Protocol, cast
 
 from lotcast.core.arrays import Matrix
 from lotcast.core.dataset import Dataset
-from lotcast.core.errors import UserError, suggestion
+from lotcast.core.errors import UserError
+from lotcast.core.extensions import ExtensionRegistry
 
 #: They only put the columns into a form that a learner takes, and most starts need one.
 PLAIN_TRANSFORMERS = {"encode", "standardize"}
 
 
 class Transformer(Protocol):
-    """A fitted view: a `stored` dataclass, whose rows do not affect each other."""
+    """A fitted transformer: a `stored` dataclass, whose rows do not affect each other."""
 
     def transform(self, features: Matrix) -> Matrix: ...
 
 
-@cache
-def transformer_names() -> list[str]:
-    modules = pkgutil.iter_modules(__path__)
-    return [module.name for module in modules if not module.name.startswith("_")]
+_Fit = Callable[[Dataset], tuple[Transformer | None, Dataset]]
+
+
+def _adopt(name: str, found: Any) -> _Fit:
+    if hasattr(found, "get_params") or not callable(getattr(found, "fit", None)):
+        raise UserError(f"The transformer {name!r} must be a module with a `fit(train)` function.")
+    return cast(_Fit, found.fit)
+
+
+_MODULES = [found.name for found in pkgutil.iter_modules(__path__) if found.name[0] != "_"]
+TRANSFORMERS = ExtensionRegistry[_Fit](
+    "transformer", {name: f"{__name__}.{name}" for name in _MODULES}, _adopt
+)
 
 
 def check_transformer(name: str) -> None:
-    if name not in transformer_names():
-        raise UserError(
-            f"There is no transformer {name!r}. {suggestion(name, transformer_names())}"
-        )
+    """Raise UserError unless there is a transformer of that name."""
+    if name not in TRANSFORMERS.built_in:
+        TRANSFORMERS[name]
 
 
 def fit_transformer(name: str, train: Dataset) -> tuple[Transformer | None, Dataset]:
-    """The fitted view, or None if it changes nothing, and the training rows under it.
+    """The fitted transformer, or None if it changes nothing, and the transformed training rows.
 
     Those may differ from `transform`'s result: a row must not see its own target.
     """
-    fitted: tuple[Transformer | None, Dataset] = importlib.import_module(f"{__name__}.{name}").fit(
-        train
-    )
-    return fitted
+    return TRANSFORMERS[name](train)

@@ -160,7 +160,7 @@ def _forest(inputs: Matrix, scores: Matrix, part: Rows, rows: Rows) -> tuple[For
     import sklearn
     from sklearn.tree import ExtraTreeRegressor
 
-    from lotcast.trees.from_sklearn import convert
+    from lotcast.trees.from_sklearn import convert, leaf_values
 
     incomplete = np.flatnonzero(np.isnan(scores[rows]).any(axis=0))
     wanted = np.hstack(
@@ -178,7 +178,7 @@ def _forest(inputs: Matrix, scores: Matrix, part: Rows, rows: Rows) -> tuple[For
                     min_samples_leaf=leaf_rows, max_features=tried, random_state=number
                 )
                 trees.append(tree.fit(inputs[rows[used]], wanted[used], check_input=False))
-                totals[is_out] += tree.tree_.predict(inputs[is_out]).reshape(-1, totals.shape[1])
+                totals[is_out] += leaf_values(tree, inputs[is_out])
                 votes += is_out
     return convert(trees), incomplete, _among_known(totals / votes.clip(1)[:, None], incomplete)
 

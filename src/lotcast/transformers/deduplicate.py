@@ -14,15 +14,28 @@ _SAMPLE_ROWS = 2_000
 _BLOCK_FEATURES = 256
 
 
-@stored("selection")
+@stored("shortlist")
 @dataclass(frozen=True)
-class Selection:
+class FeatureSubset:
+    """Keeps the features at these positions."""
+
     kept: Array
-    #: Rows of a dropped near-duplicate and the feature that stands for it. The rest were noise.
-    duplicates: Array
 
     def transform(self, features: Matrix) -> Matrix:
         return features[:, self.kept]
+
+    def applied(self, train: Dataset) -> tuple[Transformer, Dataset]:
+        features = self.transform(train.features)
+        return self, train.with_features(features, train.cardinalities[self.kept])
+
+
+@stored("selection")
+@dataclass(frozen=True)
+class Selection(FeatureSubset):
+    """A subset that knows why each other feature was dropped."""
+
+    #: Rows of a dropped near-duplicate and the feature that stands for it. The rest were noise.
+    duplicates: Array
 
 
 def unit_ranks(values: Array) -> Array:
@@ -54,10 +67,8 @@ def select(train: Dataset, wanted: Array) -> tuple[Transformer | None, Dataset]:
     kept = np.setdiff1d(wanted, list(duplicates))
     if len(kept) == train.width:
         return None, train
-    transformer = Selection(kept, np.array(list(duplicates.items()), np.intp).reshape(-1, 2))
-    return transformer, train.with_features(
-        transformer.transform(train.features), train.cardinalities[kept]
-    )
+    pairs = np.array(list(duplicates.items()), np.intp).reshape(-1, 2)
+    return Selection(kept, pairs).applied(train)
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:

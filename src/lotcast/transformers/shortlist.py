@@ -1,28 +1,17 @@
 """Of very many features, keep those that go with the target most on their own."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from lotcast.core.arrays import Array, Matrix
 from lotcast.core.dataset import Dataset
-from lotcast.storage import stored
 from lotcast.transformers import Transformer
 from lotcast.transformers._target_encoding import encoded_outputs
+from lotcast.transformers.deduplicate import FeatureSubset
 
 #: Every start of a table wider than WIDE gets this view, which keeps KEPT features.
 WIDE, KEPT = 1_000, 200
 _MOST_VALUES = 10_000_000
 _BLOCK = 256
-
-
-@stored("shortlist")
-@dataclass(frozen=True)
-class Shortlist:
-    kept: Array
-
-    def transform(self, features: Matrix) -> Matrix:
-        return features[:, self.kept]
 
 
 def _unit(values: Array) -> Array:
@@ -52,7 +41,4 @@ def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
     # A correlation with a category's codes says little, so categories stay if there is room.
     if np.count_nonzero(train.cardinalities) <= KEPT // 2:
         strength[train.cardinalities > 0] = np.inf
-    transformer = Shortlist(np.sort(np.argsort(-strength, kind="stable")[:KEPT]))
-    return transformer, train.with_features(
-        transformer.transform(train.features), train.cardinalities[transformer.kept]
-    )
+    return FeatureSubset(np.sort(np.argsort(-strength, kind="stable")[:KEPT])).applied(train)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from lotcast.core.arrays import Array
+from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError
 from lotcast.trees.conditions import MISSING_RIGHT, Conditions
 from lotcast.trees.forest import Forest, assemble
@@ -37,6 +37,12 @@ def convert(estimators: Sequence[Any], weights: Sequence[float] | None = None) -
         centre * factors.sum(),
         tree_weights=factors,
     )
+
+
+def leaf_values(estimator: Any, features: Matrix) -> Array:
+    """The values of the leaves that the rows reach in one fitted tree, as rows by outputs."""
+    leaves = estimator.apply(features, check_input=False)
+    return np.asarray(estimator.tree_.value.reshape(estimator.tree_.node_count, -1)[leaves])
 
 
 def _read(trees: Sequence[Any], centre: Array) -> tuple[Structure, Conditions, Array]:

@@ -6,7 +6,7 @@ split, merging the children's leaf numbers by those answers: one vector operatio
 A *walk* follows many pairs of row and tree down at once, without branches, and drops those that
 have arrived. It serves large trees and batches of a few rows.
 
-Both add the same numbers in the same order, so a row's score does not depend on its batch.
+Both add the same numbers in the same order, so a row's prediction does not depend on its batch.
 Indexes are cast to unsigned, which spares Numba's test for negative ones.
 """
 
@@ -16,6 +16,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 import numpy as np
 from numba import extending
 
+from lotcast.core import private_api
 from lotcast.core.arrays import Array, Matrix
 from lotcast.trees.conditions import NEAR_ZERO
 from lotcast.trees.layout import SWEPT_LEAVES, KernelArrays
@@ -34,7 +35,7 @@ _int: Any = np.int64
 
 def _compiled(function: Function) -> Function:
     """Let the kernel call a function, which is compiled into it."""
-    _jitable(_nrt=False, forceinline=True, no_cfunc_wrapper=True)(function)
+    _jitable(forceinline=True, **private_api.NUMBA_BARE)(function)
     return function
 
 
@@ -156,7 +157,8 @@ def _add(layout: KernelArrays, work: KernelBuffers, tree: Any, first_pair: int, 
 def score_rows(
     layout: KernelArrays, work: KernelBuffers, features: Matrix, predicted: Array
 ) -> None:
-    """Numba renews its cache when this file changes, but not when only `lanes.py` does."""
+    """Fill `predicted` with the forest's sums, block of rows by block of rows."""
+    # Numba renews its cache when this file changes, but not when only `simd.py` does.
     for start in range(0, len(features), work.block):
         rows = len(features) - start
         rows = rows if rows < work.block else work.block

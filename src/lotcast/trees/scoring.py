@@ -6,8 +6,8 @@ import numba
 import numpy as np
 from numba import types
 
+from lotcast.core import private_api
 from lotcast.core.arrays import Array, Matrix
-from lotcast.core.compiling import compiled
 from lotcast.trees.kernel import WALKERS, KernelBuffers, score_rows
 from lotcast.trees.layout import SWEPT_LEAVES, KernelArrays
 from lotcast.trees.simd import SIMD_WIDTH
@@ -39,7 +39,7 @@ def _compile() -> Any:
         any_matrix,
         kinds.float64[:, ::1],
     )
-    return compiled(score_rows, signature, _nrt=False, no_cfunc_wrapper=True)
+    return private_api.numba_compile(score_rows, signature, **private_api.NUMBA_BARE)
 
 
 _kernel = _compile()

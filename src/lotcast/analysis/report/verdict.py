@@ -43,7 +43,10 @@ class Assessment:
 def skill(model: "FittedModel") -> float:
     """0 at the naive baseline, and 1 for a perfect score."""
     score = model.card.score
-    perfect = float(METRICS[score.metric].higher_is_better)
+    perfect = METRICS[score.metric].perfect
+    if np.isinf(perfect):
+        # An unbounded metric has no perfect score, so the gain is relative to the baseline.
+        perfect = score.baseline + np.sign(perfect) * (abs(score.baseline) or 1)
     return (score.value - score.baseline) / ((perfect - score.baseline) or 1)
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lotcast.core import private_api
 from lotcast.core.dataset import Dataset
 from lotcast.learners import lightgbm, xgboost
 from lotcast.trees import Forest
@@ -51,9 +52,7 @@ def fit_lightgbm(
 
 def _leave_network() -> None:
     """A failed fit leaves its thread connected, and every later fit there would fail too."""
-    from lightgbm.basic import _LIB  # type: ignore[attr-defined]
-
-    _LIB.LGBM_NetworkFree()
+    private_api.lightgbm_leave_network()
     # Keeps this thread busy, so that the worker's other threads get the other calls.
     time.sleep(_NOTICE_SECONDS)
 

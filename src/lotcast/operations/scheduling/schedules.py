@@ -9,8 +9,8 @@ from prefect import Flow, get_client
 from prefect.client.schemas import actions, filters
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
-from prefect.utilities.callables import parameter_schema
 
+from lotcast.core import private_api
 from lotcast.core.errors import UserError, suggestion
 from lotcast.operations.workspace.home import Workspace
 
@@ -55,10 +55,7 @@ def timetable(cron: str, timezone: str | None) -> CronSchedule:
 
 
 def _next_run(times: CronSchedule) -> str:
-    # The server's own arithmetic, so that the two agree when the clocks change.
-    from prefect.server.schemas.schedules import CronSchedule as ServerSchedule
-
-    for date in asyncio.run(ServerSchedule(**times.model_dump()).get_dates(n=1)):
+    if date := asyncio.run(private_api.prefect_next_run(**times.model_dump())):
         return date.isoformat()
     raise ValueError("It never comes due.")
 
@@ -107,7 +104,7 @@ def add_schedule(
             name,
             schedules=[actions.DeploymentScheduleCreate(schedule=times, active=True)],
             parameters=parameters | {"workspace": str(workspace.home)},
-            parameter_openapi_schema=parameter_schema(flow.fn).model_dump_for_openapi(),
+            parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
             enforce_parameter_schema=True,
             description=(flow.description or "").partition("\n")[0],
             tags=[_workspace_tag(workspace), _MODEL_TAG + model],

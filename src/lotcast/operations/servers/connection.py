@@ -3,10 +3,10 @@
 import os
 import sys
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
+from lotcast.core import private_api
 from lotcast.core.errors import UserError
 from lotcast.operations.servers.ephemeral import ephemeral_server, loading_server
 from lotcast.operations.servers.notice import running_up
@@ -71,6 +71,7 @@ class PrefectConnection:
         if is_inside_flow():
             yield
             return
+        import httpx
         from prefect import settings
 
         chosen: dict[Any, Any] = {settings.PREFECT_API_URL: outside_url()}
@@ -90,36 +91,14 @@ class PrefectConnection:
                 self._server.wait_until_ready()
             elif self._address is None:
                 _check_outside_server()
-            with _reporting():
-                yield
-
-
-@contextmanager
-def _reporting() -> Iterator[None]:
-    """Deliver what is queued before the server stops, and give up soon on one that has gone."""
-    import httpx
-    from prefect.events.clients import PrefectEventsClient
-    from prefect.events.worker import EventsWorker, emit_events_to_cloud
-    from prefect.logging.handlers import APILogWorker
-    from prefect.settings import get_current_settings
-
-    if not emit_events_to_cloud():
-        # Prefect would wait 7 s for each event. Those not delivered go out after a reconnection.
-        url = get_current_settings().api.url
-        EventsWorker.set_client_override(PrefectEventsClient, api_url=url, reconnection_attempts=3)
-    try:
-        yield
-    except httpx.TransportError as error:
-        raise ConnectionError(
-            "Lost the Prefect server on the way. A training may have finished all the same: "
-            "see `lotcast runs NAME`."
-        ) from error
-    finally:
-        # In a thread with an event loop, as a notebook's is, these would not wait.
-        with ThreadPoolExecutor(1) as thread:
-            thread.submit(APILogWorker.drain_all).result()
-            thread.submit(EventsWorker.drain_all).result()
-        EventsWorker.set_client_override(None)
+            try:
+                with private_api.prefect_delivery():
+                    yield
+            except httpx.TransportError as error:
+                raise ConnectionError(
+                    "Lost the Prefect server on the way. A training may have finished all the "
+                    "same: see `lotcast runs NAME`."
+                ) from error
 
 
 def _bypass_proxies(url: str) -> None:

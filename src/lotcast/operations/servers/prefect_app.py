@@ -1,7 +1,6 @@
 """Prefect's server on the workspace: in full for `lotcast up`, or pared down for one command."""
 
 import asyncio
-import importlib
 import os
 import sqlite3
 import zlib
@@ -10,6 +9,7 @@ from importlib.metadata import version
 
 from starlette.types import ASGIApp
 
+from lotcast.core import private_api
 from lotcast.operations.workspace.blank_databases import copy_blank, keep_blank
 from lotcast.operations.workspace.home import Workspace
 
@@ -29,8 +29,6 @@ _EPHEMERAL_SETTINGS = {
 }
 #: They would send the server to another database, or put a second password before it.
 _OVERRULED = ("DATABASE_CONNECTION_URL", "DATABASE_DRIVER", "AUTH_STRING", "PREFECT_API_URL")
-#: A route is compiled when a request first passes it, so those that every flow needs go first.
-_FIRST_ROUTES = ("/admin", "/csrf-token", "/flows", "/flow_runs", "/events", "/logs")
 
 
 def load(workspace: Workspace, kind: str) -> None:
@@ -39,19 +37,14 @@ def load(workspace: Workspace, kind: str) -> None:
     home = workspace.prefect_home
     os.environ.update(_SETTINGS | (_EPHEMERAL_SETTINGS if kind == "ephemeral" else {}))
     os.environ.update(PREFECT_HOME=str(home), PREFECT_SERVER_UI_STATIC_DIRECTORY=str(home / "ui"))
-    importlib.import_module("prefect.server.api.server")
+    private_api.prefect_app_factory()
 
 
 def create(workspace: Workspace, kind: str) -> ASGIApp:
-    from prefect.server.api import server
-
     # Two servers must not migrate one database, or unpack one UI, at once.
     with workspace.lock("prefect-start"):
         _prepare_database(workspace)
-        server.API_ROUTERS = tuple(  # type: ignore[assignment]
-            sorted(server.API_ROUTERS, key=lambda router: router.prefix not in _FIRST_ROUTES)
-        )
-        return server.create_app(ephemeral=kind == "ephemeral")
+        return private_api.prefect_app_factory()(ephemeral=kind == "ephemeral")
 
 
 def _prepare_database(workspace: Workspace) -> None:
@@ -68,16 +61,8 @@ def _prepare_database(workspace: Workspace) -> None:
     stamp = zlib.crc32(version("prefect").encode()) >> 1
     with closing(sqlite3.connect(database, timeout=60)) as connection:
         if connection.execute("PRAGMA user_version").fetchall() != [(stamp,)]:
-            asyncio.run(_migrate())
+            asyncio.run(private_api.prefect_migrate())
             connection.execute(f"PRAGMA user_version = {stamp}")
     unfinished.unlink(missing_ok=True)
     if is_new:
         keep_blank("prefect", database)
-
-
-async def _migrate() -> None:
-    from prefect.server.database import provide_database_interface
-
-    database = provide_database_interface()
-    await database.create_db()
-    await (await database.engine()).dispose()

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from mlflow.entities import Run, ViewType
 
+from lotcast.core import private_api
 from lotcast.operations.tracking.lookup import MODEL_FOLDER
 from lotcast.operations.tracking.orphans import PARENT, is_ours
-from lotcast.operations.tracking.run import local_folder
 from lotcast.operations.tracking.store import client, find_runs, has_store, outside_uri
 from lotcast.operations.workspace.claims import abandoned
 from lotcast.operations.workspace.home import Workspace
@@ -91,13 +91,12 @@ class Cleanup:
         if self._dry_run:
             return
         if outside_uri() is None:
-            # What `mlflow gc` calls. MLflow has no public way to free a run's rows.
-            client()._tracking_client.store._hard_delete_run(run_id)
+            private_api.mlflow_erase_run(client(), run_id)
         else:
             client().delete_run(run_id)
 
     def _remove_unregistered_model(self, training: Run) -> None:
-        folder = local_folder(training.info.artifact_uri)
+        folder = private_api.mlflow_local_folder(training.info.artifact_uri)
         if training.info.status == "FINISHED" or folder is None:
             return
         if (folder / MODEL_FOLDER).exists() and not _has_version(training.info.run_id):

@@ -1,10 +1,10 @@
 """MLflow's UI and API on the workspace's store, in one process."""
 
-import importlib
 import os
 
 from starlette.types import ASGIApp
 
+from lotcast.core import private_api
 from lotcast.operations.workspace.home import Workspace
 
 _SETTINGS = {
@@ -19,17 +19,11 @@ _SETTINGS = {
 
 def load(workspace: Workspace, kind: str) -> None:
     os.environ.update(_SETTINGS)
-    importlib.import_module("mlflow.server.fastapi_app")
+    private_api.mlflow_app_factory()
 
 
 def create(workspace: Workspace, kind: str) -> ASGIApp:
-    from mlflow.server import constants, fastapi_app, handlers
-
     from lotcast.operations.tracking.store import prepare_store
 
     uri, artifacts = prepare_store(workspace), workspace.folder("artifacts").as_uri()
-    os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = uri
-    os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifacts
-    handlers.initialize_backend_stores(uri, uri, artifacts)
-    app: ASGIApp = fastapi_app.create_fastapi_app()
-    return app
+    return private_api.mlflow_app_factory()(uri, artifacts)

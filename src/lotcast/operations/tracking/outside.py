@@ -4,6 +4,7 @@ import os
 
 from mlflow.exceptions import MlflowException
 
+from lotcast.core import private_api
 from lotcast.core.errors import UserError
 
 _ANSWER_SECONDS = 10
@@ -30,18 +31,8 @@ def _unreachable(uri: str) -> ConnectionError:
 
 
 def _check_server(uri: str) -> None:
-    from mlflow.utils.credentials import get_default_host_creds
-    from mlflow.utils.rest_utils import http_request
-
     try:
-        status = http_request(
-            get_default_host_creds(uri),
-            "/api/2.0/mlflow/experiments/search",
-            "POST",
-            json={"max_results": 1},
-            max_retries=0,
-            timeout=_ANSWER_SECONDS,
-        ).status_code
+        status = private_api.mlflow_server_status(uri, _ANSWER_SECONDS)
     except MlflowException:
         # Not chained, since MLflow's message repeats the URI with any password in it.
         raise _unreachable(uri) from None

@@ -11,6 +11,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, DataType, Schema
 from mlflow.types.schema import AnyType
 
+from lotcast.models.extensions import extra_requirements
 from lotcast.models.folder import INSIDE_MLFLOW, save_model
 from lotcast.models.model import FittedModel
 
@@ -32,7 +33,7 @@ _REQUIREMENTS = (
 
 
 def _signature(model: FittedModel) -> ModelSignature:
-    # MLflow's number types each refuse some valid column, such as whole numbers with a gap.
+    # MLflow's number types each refuse some valid column, such as integers with a missing value.
     # The model checks the types, and names the columns that are missing.
     roles = model.roles
     names = dict.fromkeys(
@@ -60,6 +61,7 @@ def _bundle_source(path: Path) -> None:
 
 
 def write_mlflow_model(model: FittedModel, path: Path) -> None:
+    pins = {f"{name}=={metadata.version(name)}" for name in _REQUIREMENTS}
     loader = Path(__file__).with_name("lotcast_loader.py")
     # MLflow asks for an input example, which would copy the user's rows into the model.
     with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
@@ -72,7 +74,7 @@ def write_mlflow_model(model: FittedModel, path: Path) -> None:
             data_path=folder,
             code_paths=[str(loader), str(bundle)],
             signature=_signature(model),
-            pip_requirements=[f"{name}=={metadata.version(name)}" for name in _REQUIREMENTS],
+            pip_requirements=sorted(pins | extra_requirements(model)),
             # Or else MLflow copies the lock file of whatever project the user works in.
             uv_project_path=scratch,
         )

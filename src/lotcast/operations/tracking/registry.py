@@ -11,12 +11,13 @@ from pathlib import Path
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
+from lotcast.core import private_api
 from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.models.folder import IDENTITY, INSIDE_MLFLOW, load_model
 from lotcast.models.model import FittedModel, Identity
 from lotcast.operations.faults import is_transient
 from lotcast.operations.tracking.lookup import CHAMPION, MODEL_FOLDER, parse_reference
-from lotcast.operations.tracking.run import Run, local_folder
+from lotcast.operations.tracking.run import Run
 from lotcast.operations.tracking.store import client, has_store
 from lotcast.operations.workspace.home import Workspace
 
@@ -136,7 +137,7 @@ def run_folder(run_id: str, path: str) -> Iterator[Path]:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":
             raise
         raise UserError(f"The run {run_id} has been removed from MLflow. Train again.") from error
-    if (folder := local_folder(artifacts)) is not None:
+    if (folder := private_api.mlflow_local_folder(artifacts)) is not None:
         yield folder / path
     else:
         with tempfile.TemporaryDirectory() as scratch:

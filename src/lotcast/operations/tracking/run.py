@@ -11,9 +11,8 @@ from pathlib import Path
 
 from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
-from mlflow.utils.file_utils import local_file_uri_to_path
-from mlflow.utils.uri import is_local_uri
 
+from lotcast.core import private_api
 from lotcast.operations.servers.connection import is_inside_flow
 from lotcast.operations.tracking.orphans import (
     CLAIM,
@@ -26,11 +25,6 @@ from lotcast.operations.tracking.orphans import (
 from lotcast.operations.tracking.store import client, experiment_id
 from lotcast.operations.workspace.claims import new_claim
 from lotcast.operations.workspace.home import Workspace
-
-
-def local_folder(artifact_uri: str) -> Path | None:
-    is_local = is_local_uri(artifact_uri, is_tracking_or_registry_uri=False)
-    return Path(local_file_uri_to_path(artifact_uri)) if is_local else None
 
 
 def _milliseconds(seconds: float | None) -> int:
@@ -80,7 +74,7 @@ class Run:
     @contextmanager
     def artifacts(self, path: str | None = None) -> Iterator[Path]:
         """Yield a folder, and log what was written into it."""
-        home = local_folder(client().get_run(self.id).info.artifact_uri)
+        home = private_api.mlflow_local_folder(client().get_run(self.id).info.artifact_uri)
         if home is not None:
             home.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=home) as scratch:

@@ -13,9 +13,9 @@ from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
 
+from lotcast.core import private_api
 from lotcast.core.files import atomic
 from lotcast.operations.tracking.outside import check_reachable
-from lotcast.operations.tracking.relocation import relocate
 from lotcast.operations.workspace.blank_databases import copy_blank, keep_blank
 from lotcast.operations.workspace.home import Workspace
 
@@ -64,13 +64,13 @@ def prepare_store(workspace: Workspace) -> str:
             _create(database, artifacts)
             keep_blank("mlflow", database)
         with closing(sqlite3.connect(database, timeout=60)) as connection:
-            relocate(connection, artifacts.as_uri())
+            # MLflow stores absolute paths, so a moved store would lose its models.
+            private_api.mlflow_relocate(connection, artifacts.as_uri())
     return f"sqlite:///{database}"
 
 
 def _create(database: Path, artifacts: Path) -> None:
     """Built aside and then moved, so its many migrations need not each wait for the disk."""
-    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
     from sqlalchemy import Engine, event
 
     def skip_syncing(connection: Any, _: object) -> None:
@@ -79,7 +79,7 @@ def _create(database: Path, artifacts: Path) -> None:
     with atomic(database) as scratch:
         event.listen(Engine, "connect", skip_syncing)
         try:
-            SqlAlchemyStore(f"sqlite:///{scratch}", artifacts.as_uri()).engine.dispose()
+            private_api.mlflow_create_store(scratch, artifacts.as_uri())
         finally:
             event.remove(Engine, "connect", skip_syncing)
 

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 import loky
-from loky.backend.context import LokyContext
 
+from lotcast.core import private_api
 from lotcast.core.processes import exit_with_parent
 
 if TYPE_CHECKING:
@@ -133,8 +133,7 @@ class LocalWorkers(Workers):
     def _start(self) -> None:
         self._pool = loky.ProcessPoolExecutor(
             self.count,
-            # By name it could be joblib's copy, which registers itself as "loky" too.
-            context=LokyContext(),
+            context=private_api.loky_context(),
             initializer=_start_worker,
             initargs=(os.getpid(),),
             env=_ONE_THREAD | _SHORT_SPIN | _KEEP_MEMORY | _NO_RESTARTS,

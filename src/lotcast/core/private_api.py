@@ -1,0 +1,179 @@
+"""Every use of another library's private or undocumented API. Look here first after an upgrade.
+
+Each function imports its library when called, and has a test in tests/test_private_api.py.
+"""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from uuid import UUID
+
+if TYPE_CHECKING:
+    from starlette.types import ASGIApp
+
+#: No reference counts and no C wrapper, which makes the tree scorer about a tenth faster.
+NUMBA_BARE = {"_nrt": False, "no_cfunc_wrapper": True}
+_FIRST_ROUTES = ("/admin", "/csrf-token", "/flows", "/flow_runs", "/events", "/logs")
+_MLFLOW_PATH_COLUMNS = (
+    ("experiments", "artifact_location"),
+    ("runs", "artifact_uri"),
+    ("logged_models", "artifact_location"),
+    ("model_versions", "source"),
+    ("model_versions", "storage_location"),
+)
+
+
+def numba_compile(
+    function: Callable[..., None], signature: Any, **options: Any
+) -> Callable[..., None]:
+    """Compile for these types, with a disk cache. The result checks none, and releases the GIL."""
+    import numba
+
+    jit: Any = numba.njit
+    dispatcher = jit(function, nogil=True, error_model="numpy", **options)
+    # Numba refuses to cache when neither the package's folder nor the user's is writable.
+    with suppress(RuntimeError):
+        dispatcher.enable_caching()
+    entry: Callable[..., None] = dispatcher.compile(signature)
+    return entry
+
+
+def lightgbm_drop_init_score(booster: Any) -> None:
+    """Free both copies of the initial margins that LightGBM keeps with the binned rows."""
+    booster.train_set.set_field("init_score", None).init_score = None
+
+
+def lightgbm_leave_network() -> int:
+    """Disconnect this thread from a distributed fit. Returns LightGBM's status, 0 for success."""
+    from lightgbm.basic import _LIB  # type: ignore[attr-defined]
+
+    return int(_LIB.LGBM_NetworkFree())
+
+
+def loky_context() -> Any:
+    """Loky's own way to start processes. By name it could be joblib's copy, also called "loky"."""
+    from loky.backend.context import LokyContext
+
+    return LokyContext()
+
+
+def prefect_app_factory() -> Callable[..., "ASGIApp"]:
+    """Import Prefect's server, and return its `create_app(ephemeral=...)`."""
+    from prefect.server.api import server
+
+    # A route is compiled when a request first passes it. This order saves a flow 0.3 s.
+    server.API_ROUTERS = tuple(  # type: ignore[assignment]
+        sorted(server.API_ROUTERS, key=lambda router: router.prefix not in _FIRST_ROUTES)
+    )
+    return server.create_app
+
+
+async def prefect_migrate() -> None:
+    """Create or upgrade the database under PREFECT_HOME."""
+    from prefect.server.database import provide_database_interface
+
+    database = provide_database_interface()
+    await database.create_db()
+    await (await database.engine()).dispose()
+
+
+@contextmanager
+def prefect_delivery() -> Iterator[None]:
+    """Deliver queued logs and events on leaving, and give up soon on a server that has gone."""
+    from prefect.events.clients import PrefectEventsClient
+    from prefect.events.worker import EventsWorker, emit_events_to_cloud
+    from prefect.logging.handlers import APILogWorker
+    from prefect.settings import get_current_settings
+
+    if not emit_events_to_cloud():
+        # Prefect would wait 7 s for each event. Those not delivered go out after a reconnection.
+        url = get_current_settings().api.url
+        EventsWorker.set_client_override(PrefectEventsClient, api_url=url, reconnection_attempts=3)
+    try:
+        yield
+    finally:
+        # In a thread with an event loop, as a notebook's is, these would not wait.
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(APILogWorker.drain_all).result()
+            thread.submit(EventsWorker.drain_all).result()
+        EventsWorker.set_client_override(None)
+
+
+def prefect_run_flow(flow: Any, flow_run: UUID) -> None:
+    """Carry out a flow run that exists already. A failure becomes its state, and is not raised."""
+    from prefect.flow_engine import load_flow_run, run_flow
+
+    run_flow(flow, flow_run=load_flow_run(flow_run), return_type="state")
+
+
+async def prefect_next_run(**cron_schedule: Any) -> datetime | None:
+    """When a schedule is next due, by the server's own arithmetic for changes of the clocks."""
+    from prefect.server.schemas.schedules import CronSchedule
+
+    return next(iter(await CronSchedule(**cron_schedule).get_dates(n=1)), None)
+
+
+def mlflow_app_factory() -> Callable[[str, str], "ASGIApp"]:
+    """Import MLflow's server, and return a function from store and artifact URIs to its app."""
+    from mlflow.server import constants, fastapi_app, handlers
+
+    def create(store: str, artifacts: str) -> "ASGIApp":
+        os.environ[constants.BACKEND_STORE_URI_ENV_VAR] = store
+        os.environ[constants.ARTIFACT_ROOT_ENV_VAR] = artifacts
+        handlers.initialize_backend_stores(store, store, artifacts)
+        return fastapi_app.create_fastapi_app()  # type: ignore[no-any-return]
+
+    return create
+
+
+def mlflow_create_store(database: Path, artifacts: str) -> None:
+    """Create a SQLite tracking store with that artifact URI, and close it."""
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+    SqlAlchemyStore(f"sqlite:///{database}", artifacts).engine.dispose()
+
+
+def mlflow_relocate(store: sqlite3.Connection, artifacts: str) -> None:
+    """Rewrite the store's absolute paths to lie under the URI `artifacts`, all or none."""
+    # MLflow's own first experiment tells where the store was last used.
+    query = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
+    former = store.execute(query).fetchone()[0].removesuffix("/0")
+    if former == artifacts:
+        return
+    with store:
+        for table, column in _MLFLOW_PATH_COLUMNS:
+            store.execute(
+                f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                f"WHERE substr({column}, 1, length(:old)) = :old",
+                {"old": f"{former}/", "new": f"{artifacts}/"},
+            )
+
+
+def mlflow_erase_run(client: Any, run_id: str) -> None:
+    """Free a run's rows in a SQL store, as `mlflow gc` does. `delete_run` only hides them."""
+    client._tracking_client.store._hard_delete_run(run_id)
+
+
+def mlflow_local_folder(artifact_uri: str) -> Path | None:
+    """The folder that MLflow takes the URI to mean, or None if it is remote."""
+    from mlflow.utils.file_utils import local_file_uri_to_path
+    from mlflow.utils.uri import is_local_uri
+
+    is_local = is_local_uri(artifact_uri, is_tracking_or_registry_uri=False)
+    return Path(local_file_uri_to_path(artifact_uri)) if is_local else None
+
+
+def mlflow_server_status(uri: str, timeout: int) -> int:
+    """The HTTP status of one request with the user's MLflow credentials, without retries."""
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    login, path = get_default_host_creds(uri), "/api/2.0/mlflow/experiments/search"
+    query = {"max_results": 1}
+    answer = http_request(login, path, "POST", json=query, max_retries=0, timeout=timeout)
+    return int(answer.status_code)
