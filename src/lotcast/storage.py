@@ -89,6 +89,7 @@ def write(value: object, stem: Path) -> None:
 
 
 def read(stem: Path) -> Any:
+    """Rebuild what `write` saved. The modules of its stored classes must be imported."""
     packed = json.loads(stem.with_suffix(".json").read_bytes())
     with np.load(stem.with_suffix(".npz"), allow_pickle=False) as arrays:
         return _unpack(packed, dict(arrays))

@@ -1,4 +1,4 @@
-"""Numeric rows as learners and views see them."""
+"""Numeric rows as learners and transformers see them."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,6 +10,8 @@ from lotcast.core.arrays import Array, Matrix, Rows
 
 @dataclass(frozen=True)
 class Dataset:
+    """A feature matrix with its target, and the facts about both that fitting needs."""
+
     features: Matrix
     #: Class positions, or values for regression.
     target: Array

@@ -16,6 +16,7 @@ def listing(values: Iterable[object], most: int = 8) -> str:
 
 
 def counted(count: int, noun: str) -> str:
+    """A count with its noun, such as "1 row" or "2,000 rows"."""
     return f"{count:,} {noun}{'s' * (int(count) != 1)}"
 
 

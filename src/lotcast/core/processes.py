@@ -16,6 +16,7 @@ def python_module(module: str, *arguments: object) -> list[str]:
 
 
 def stop_process(process: "subprocess.Popen[bytes]") -> None:
+    """Ask a process to end, and kill it if it does not."""
     process.terminate()
     try:
         process.wait(_STOP_SECONDS)
@@ -25,12 +26,12 @@ def stop_process(process: "subprocess.Popen[bytes]") -> None:
 
 
 def collect_rarely() -> None:
-    """Imports allocate a million objects that all live on, and each collection walks them."""
+    """Collect garbage less often, since imports allocate a million objects that all live on."""
     gc.set_threshold(100_000)
 
 
 def exit_with_parent(parent: int) -> None:
-    """Call this in the child. It also covers a parent that was killed outright."""
+    """End this process when `parent` ends, even if that is killed outright."""
     import psutil
 
     direct_parent = os.getppid()

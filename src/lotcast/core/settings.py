@@ -19,6 +19,8 @@ CONF = resources.files("lotcast.conf")
 
 
 class Settings(BaseModel):
+    """Frozen, validated settings. An unknown key is an error with a suggestion."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False
     )
@@ -65,6 +67,7 @@ Checked = TypeVar("Checked", bound=BaseModel)
 
 
 def check(kind: type[Checked], values: Mapping[str, Any], origin: str) -> Checked:
+    """Validate settings, and report the first fault as a UserError that names `origin`."""
     try:
         return kind.model_validate(values)
     except ValidationError as error:
@@ -78,6 +81,7 @@ def check(kind: type[Checked], values: Mapping[str, Any], origin: str) -> Checke
 
 
 def read_yaml(path: Traversable) -> dict[str, Any]:
+    """Read a YAML mapping with every value as text, within limits on size and depth."""
     with path.open("rb") as stream:
         raw = stream.read(MAX_YAML_BYTES + 1)
     if len(raw) > MAX_YAML_BYTES:

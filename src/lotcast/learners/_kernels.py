@@ -26,6 +26,8 @@ def _decay(distance: Array, smooth: bool) -> tuple[Array, Array]:
 @stored("kernel")
 @dataclass(frozen=True)
 class Kernel:
+    """One Matérn or exponential kernel, with its own distance metric."""
+
     #: Features by dimensions: distances are taken after this map.
     metric: Array
     variance: float
@@ -94,7 +96,7 @@ def learn_kernels(
         factor, _ = lapack.dtrtri(factor, lower=True, overwrite_c=True)
         inverse = (narrow := factor.astype(np.float32)).T @ narrow
         fitted = inverse @ wanted
-        # The slope of the negative log likelihood in each entry of the Gram matrix.
+        # The gradient of the negative log likelihood in each entry of the Gram matrix.
         pull = (inverse - fitted @ fitted.T / wanted.shape[1]) / (2 * len(batch))
 
         gradients = [np.zeros_like(part) for part in params]

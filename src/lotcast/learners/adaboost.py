@@ -1,4 +1,4 @@
-"""AdaBoost: SAMME for classes, and for amounts AdaBoost.R2 with a weighted mean of the trees."""
+"""AdaBoost: SAMME for classes, and for regression AdaBoost.R2 with a weighted mean."""
 
 from typing import Any
 
@@ -19,6 +19,7 @@ def _misses(predicted: Array, train: Dataset) -> Array:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Boost trees, each on rows reweighted by the errors of the one before."""
     import sklearn
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -34,7 +35,7 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     total: Any = 0.0
 
     def divisor() -> float:
-        # Summed votes are log odds, while amounts are averaged.
+        # Summed votes are log odds, while regression trees are averaged.
         return 1.0 if train.classes else float(sum(says))
 
     def predict_valid() -> Predictions:

@@ -31,11 +31,12 @@ Deferred = Callable[[], Predictor]
 
 
 class Learner(Protocol):
-    """Usually a module. Every class occurs in `train`, and a regression target is standardised."""
+    """What fits one kind of model: usually a module with a `fit` function."""
 
     def fit(
         self, train: Dataset, params: dict[str, Any], control: "Control"
-    ) -> Predictor | Deferred: ...
+    ) -> Predictor | Deferred:
+        """Every class occurs in `train`, and a regression target is standardised."""
 
 
 def checkpoints(stride: int = 8) -> Iterator[int]:
@@ -99,8 +100,10 @@ class Control:
 @stored("trees")
 @dataclass(frozen=True)
 class Trees:
+    """The predictor of every tree learner: a forest, and its link to probabilities."""
+
     forest: Forest
-    #: How many classes the forest gives log odds for. With 0 its sums are the scores.
+    #: How many classes the forest gives log odds for. With 0 its sums are the predictions.
     classes: int = 0
 
     def predict(self, features: Matrix) -> Predictions:
@@ -110,6 +113,8 @@ class Trees:
 @stored("constant", predicted="scores")
 @dataclass(frozen=True)
 class Constant:
+    """A predictor that gives every row the same answer."""
+
     predicted: Predictions
 
     @classmethod

@@ -18,6 +18,7 @@ class _StopInTime:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Boost with CatBoost, stopping early on the validation rows if there are any."""
     import catboost
 
     from lotcast.trees.from_catboost import convert

@@ -7,6 +7,7 @@ from lotcast.learners.base import Constant, Control, Trees
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Trees:
+    """Grow one CART tree with smoothed leaves."""
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     from lotcast.trees.from_sklearn import convert

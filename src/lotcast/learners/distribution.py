@@ -1,7 +1,7 @@
 """Average a measurements-to-target model over the measurements that the settings could give.
 
-The `measurements` view supplies their expected values. The draws around those are the errors of
-the training rows with the nearest expected values, taken whole, which keeps their correlation.
+The `measurements` transformer supplies their expected values. The draws around those are the errors
+of the training rows with the nearest expected values, taken whole, which keeps their correlation.
 """
 
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ _BLOCK_ROWS = 128
 @stored("distribution")
 @dataclass(frozen=True)
 class Distribution:
+    """Averages an outcome model over likely values of the late measurements."""
+
     #: Takes the first `settings` features, then the measurements.
     outcome: Predictor
     settings: int
@@ -51,6 +53,7 @@ class Distribution:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Predictor:
+    """Fit LightGBM on the true measurements, and keep the errors of the predicted ones."""
     params = dict(params)
     draws, rounds, direct = (params.pop(key) for key in ("draws", "rounds", "with_settings"))
     train = train.sample(_MOST_ROWS)

@@ -8,6 +8,7 @@ from lotcast.learners.base import Control, Deferred
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Average extremely randomised trees, each grown on all rows."""
     from sklearn.tree import ExtraTreeClassifier, ExtraTreeRegressor
 
     kind = ExtraTreeClassifier if train.classes else ExtraTreeRegressor

@@ -27,6 +27,8 @@ def _gram(kernels: list[Kernel], points: list[Array], anchors: list[Array]) -> A
 @stored("gaussian region")
 @dataclass(frozen=True)
 class Region:
+    """An exact Gaussian process on the training rows of one part of the space."""
+
     #: Per kernel, dimensions by rows.
     anchors: list[Array]
     weights: Array
@@ -45,6 +47,8 @@ class Region:
 @stored("gaussian cut")
 @dataclass(frozen=True)
 class Cut:
+    """A hyperplane that sends each row to one of two parts of the space."""
+
     direction: Array
     threshold: float
     sides: "list[Cut | Region]"
@@ -72,6 +76,8 @@ def _link_inputs(values: Array, centre: Array, spread: float) -> Array:
 @stored("gaussian process")
 @dataclass(frozen=True)
 class GaussianProcess:
+    """A fitted Gaussian process. For classes, `link` turns its values into probabilities."""
+
     kernels: list[Kernel]
     root: Cut | Region
     centre: Array
@@ -142,6 +148,7 @@ def _narrowed(kernel: Kernel, features: Matrix) -> Kernel:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> GaussianProcess:
+    """Learn the kernels by marginal likelihood, then solve each region exactly."""
     centre = train.target_matrix.mean(axis=0)
     spread = float(np.sqrt(train.target_matrix.var(axis=0).mean())) or 1.0
     outputs = (train.target_matrix - centre) / np.float32(spread)

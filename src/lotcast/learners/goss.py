@@ -8,4 +8,5 @@ from lotcast.learners.base import Control, Deferred, Trees
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred | Trees:
+    """Boost with LightGBM's gradient-based one-side sampling."""
     return lightgbm.fit(train, {"data_sample_strategy": "goss", **params}, control)

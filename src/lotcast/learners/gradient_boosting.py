@@ -11,6 +11,7 @@ from lotcast.metrics.losses import from_margins
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Boost with scikit-learn, stopping early on the validation rows if there are any."""
     from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
 
     from lotcast.trees.from_sklearn import convert, leaf_values

@@ -22,6 +22,8 @@ _PRIOR_VOTES = 0.5
 @stored("nearest neighbours")
 @dataclass(frozen=True)
 class NearestNeighbours:
+    """Predicts the mean outcome of the nearest training rows."""
+
     #: Features by rows.
     anchors: Array
     #: Per anchor, its value or its class indicators.
@@ -48,6 +50,7 @@ class NearestNeighbours:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> NearestNeighbours:
+    """Keep a sample of the training rows to search."""
     train = train.sample(min(_MOST_ROWS, _MOST_CELLS // train.width))
     outcomes = train.target_matrix
     return NearestNeighbours(

@@ -45,6 +45,7 @@ def _binned(
 
 
 def task_settings(train: Dataset) -> dict[str, Any]:
+    """LightGBM's objective and related parameters for this target."""
     objective = {0: "regression", 2: "binary"}.get(train.classes, "multiclass")
     quiet = {"metric": "None", "verbose": -1}
     return {"objective": objective, "num_class": train.outputs, "bagging_freq": 1, **quiet}
@@ -72,6 +73,7 @@ def start_booster(
 
 
 def valid_predictions(booster: "lightgbm.Booster", classes: int) -> Predictions:
+    """The booster's current predictions for its validation rows."""
     # A metric callback is the way to the running predictions that LightGBM keeps.
     seen = []
 
@@ -85,7 +87,8 @@ def valid_predictions(booster: "lightgbm.Booster", classes: int) -> Predictions:
 
 
 def add_rounds(booster: "lightgbm.Booster", rounds: Iterable[int], threads: int) -> None:
-    """Threads meet thousands of times a tree. On a busy machine one alone is many times faster."""
+    """Add a round for each item of `rounds`, on one thread while the machine is busy."""
+    # Threads meet thousands of times a tree, so there one alone is many times faster.
     used, wall, cpu = threads, time.monotonic(), time.process_time()
     for number in rounds:
         booster.update()
@@ -108,6 +111,7 @@ def _boost_part(
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Boost with early stopping or, given `part_rows`, part by part through a large table."""
     params = dict(params)
     most, patience = params.pop("max_rounds", MAX_ROUNDS), params.pop("patience", 25)
     if (part_rows := params.pop("part_rows", None)) and control.rounds:

@@ -1,4 +1,4 @@
-"""Logistic regression for classes, ridge regression for amounts."""
+"""Logistic regression for classes, ridge regression for numbers."""
 
 import warnings
 from dataclasses import dataclass
@@ -19,6 +19,8 @@ _MOST_JUDGED_ROWS = 4_000
 @stored("linear")
 @dataclass(frozen=True)
 class Linear:
+    """A linear model, with a softmax link for classes."""
+
     weights: Array
     bias: Array
     classes: int
@@ -37,6 +39,7 @@ def best_penalty(features: Array, outputs: Array) -> float:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Linear:
+    """Fit with an L2 penalty. `penalty: auto` chooses it by leave-one-out."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import LogisticRegression, Ridge
 

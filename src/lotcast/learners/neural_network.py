@@ -19,7 +19,7 @@ _MOST_RAMPS = 240
 @stored("ramps")
 @dataclass(frozen=True)
 class Ramps:
-    """Per ramp: a feature, and the stretch between two of its quantiles over which it rises."""
+    """Piecewise-linear encoding: each ramp rises between two quantiles of a feature."""
 
     columns: Array
     middles: Array
@@ -45,6 +45,8 @@ class Ramps:
 @stored("neural network")
 @dataclass(frozen=True)
 class Network:
+    """A fitted multilayer perceptron with ReLU activations."""
+
     ramps: Ramps
     weights: list[Array]
     biases: list[Array]
@@ -144,6 +146,7 @@ class _Trainer:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Network:
+    """Train with AdamW and dropout, stopping early on the validation rows if there are any."""
     trainer = _Trainer(train, params, control.seed)
 
     def predict_valid() -> Predictions:

@@ -24,6 +24,8 @@ def _probabilities(hidden: Array, cuts: Array) -> Predictions:
 @stored("ordinal")
 @dataclass(frozen=True)
 class Ordinal:
+    """A cumulative logit model whose latent score is a sum of trees."""
+
     forest: Forest
     #: Rising. Grade `g` lies between cuts `g` and `g + 1`, and the outer two are infinite.
     cuts: Array
@@ -46,6 +48,7 @@ def _step_cuts(cuts: Array, grades: Array, below: Array, above: Array) -> None:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Boost the latent score, and move the cuts a little in each round."""
     from lotcast.trees.from_lightgbm import convert
 
     settings: dict[str, Any] = params | {"objective": "none", "num_class": 1}

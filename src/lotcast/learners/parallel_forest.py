@@ -8,6 +8,7 @@ from lotcast.learners.lightgbm import add_rounds, start_booster, valid_predictio
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Average trees grown in LightGBM's random forest mode."""
     from lotcast.trees.from_lightgbm import convert
 
     settings = {"boosting": "rf", **params}

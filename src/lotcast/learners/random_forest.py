@@ -8,6 +8,7 @@ from lotcast.learners.base import Control, Deferred
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Average trees, each grown on a bootstrap sample."""
     from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
     kind = DecisionTreeClassifier if train.classes else DecisionTreeRegressor

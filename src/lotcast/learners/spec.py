@@ -11,7 +11,7 @@ Params = dict[str, Value]
 
 
 class Range(Settings):
-    """Whole numbers if both ends are written as such."""
+    """The values that tuning may try: whole numbers if both ends are written as such."""
 
     low: Value
     high: Value
@@ -35,7 +35,7 @@ Dimension = Annotated[
 
 
 class Shape(Settings):
-    """The tables that something suits."""
+    """The tables that a learner or a start suits."""
 
     min_rows: int = 0
     max_rows: int = 10**12
@@ -76,6 +76,8 @@ class Start(_WithTransformers):
 
 
 class LearnerSpec(_WithTransformers):
+    """Which tables a learner takes, what it tries first, and what tuning varies."""
+
     #: Whether it runs when the recipe names no learners.
     automatic: bool = False
     #: Whether rounds add up, so that a higher `learning_rate` needs fewer of them.
@@ -86,7 +88,7 @@ class LearnerSpec(_WithTransformers):
     random: bool = True
     #: The tables it can learn from at all.
     when: Shape = Shape()
-    #: Views it always needs, applied after those of a start.
+    #: Transformers it always needs, applied after those of a start.
     transformers: CommaList = []
     defaults: Params = {}
     space: dict[str, Dimension] = {}

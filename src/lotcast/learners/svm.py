@@ -1,4 +1,4 @@
-"""A support vector machine with a Gaussian kernel: one per class, or one for an amount."""
+"""A support vector machine with a Gaussian kernel: one per class, or one for regression."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -29,6 +29,8 @@ def _gram(features: Matrix, anchors: Array, gamma: float) -> Array:
 @stored("support vectors")
 @dataclass(frozen=True)
 class SupportVectors:
+    """A fitted support vector machine with a Gaussian kernel."""
+
     #: Features by support vectors.
     anchors: Array
     gamma: float
@@ -71,6 +73,7 @@ def _affordable(train: Dataset) -> Dataset:
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> SupportVectors:
+    """Fit on a sample, one class against the rest, with cross-fitted Platt scaling."""
     train = _affordable(train)
     gamma = params["gamma"] / max(float(train.features.var(axis=0).sum()), 1e-6)
     gram = _gram(train.features, train.features.T, gamma)

@@ -1,4 +1,4 @@
-"""LightGBM on the settings and on the late measurements that the `measurements` view predicts."""
+"""LightGBM on the features and on what the `measurements` transformer predicts from them."""
 
 from lotcast.learners.lightgbm import fit
 

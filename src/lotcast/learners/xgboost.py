@@ -29,12 +29,14 @@ def _matrix(rows: Dataset, max_bin: int, threads: int) -> "xgboost.DMatrix":
 
 
 def task_settings(train: Dataset) -> dict[str, Any]:
+    """XGBoost's objective and related parameters for this target."""
     objective = {0: "reg:squarederror", 2: "binary:logistic"}.get(train.classes, "multi:softprob")
     classes = {"num_class": train.classes} if train.classes > 2 else {}
     return {"objective": objective, "verbosity": 0, "max_bin": 256, **classes}
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
+    """Boost with XGBoost, stopping early on the validation rows if there are any."""
     import xgboost
 
     from lotcast.trees.from_xgboost import convert

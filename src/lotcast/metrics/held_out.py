@@ -10,7 +10,7 @@ from lotcast.storage import stored
 @stored("held out")
 @dataclass(frozen=True)
 class HeldOut:
-    """Rows that had no part in fitting, stopping, tuning, selection or calibration."""
+    """Predictions for rows that had no part in fitting, tuning, selection or calibration."""
 
     keys: Array
     #: What an interval resamples: rows that share a value err together.

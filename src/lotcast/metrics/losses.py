@@ -25,6 +25,7 @@ def outcomes(target: Array, predicted: Predictions) -> Array:
 
 
 def losses_of_outcomes(values: Array, classification: bool, absolute: bool = False) -> Array:
+    """Per row, the loss of a value from `outcomes`."""
     if classification:
         return np.asarray(-np.log(np.maximum(values, PROBABILITY_FLOOR)))
     return np.asarray(np.abs(values) if absolute else np.square(values))
@@ -47,7 +48,7 @@ def to_margins(predicted: Predictions) -> Array:
 
 
 def free_margins(predicted: Predictions) -> Array:
-    """What `from_margins` turns into these scores."""
+    """What `from_margins` turns into these predictions."""
     if predicted.shape[1] == 1:
         return predicted
     logarithms = np.log(np.maximum(predicted, PROBABILITY_FLOOR))

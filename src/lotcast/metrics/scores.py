@@ -1,4 +1,4 @@
-"""The scores that users see. Each takes row weights, so that one bootstrap serves all."""
+"""The metrics that users see. Each takes row weights, so that one bootstrap serves all."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -48,6 +48,8 @@ Weighted = Callable[[Array], float]
 
 @dataclass(frozen=True)
 class Metric:
+    """A way to score predictions. Calling it gives the score with all rows weighted alike."""
+
     name: str
     classification: bool
     higher_is_better: bool

@@ -15,6 +15,8 @@ _DRAWS = 300
 
 @dataclass(frozen=True)
 class Estimate:
+    """A statistic with its standard error, and bounds by Student's t."""
+
     value: float
     standard_error: float
     #: How many independent units (rows, lots or stretches of time) it rests on.
@@ -31,7 +33,7 @@ class Estimate:
 
 
 def bootstrap(statistic: Weighted, units: Array) -> Estimate:
-    """Resample whole units. Rows with the same value in `units` stay together."""
+    """Bayesian cluster bootstrap: rows with the same value in `units` share a weight."""
     random = np.random.default_rng(0)
     distinct, unit = np.unique(units, return_inverse=True)
     count = min(len(distinct), _MOST_UNITS)

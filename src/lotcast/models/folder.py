@@ -24,6 +24,7 @@ INSIDE_MLFLOW = Path("data", "model")
 
 
 def save_model(model: FittedModel, folder: Path) -> None:
+    """Write the model to a new or empty folder, whole or not at all."""
     if folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise UserError(f"{folder} exists already. Save the model to a new folder.")
     extensions = extensions_of(model)
@@ -45,11 +46,12 @@ def _checksum(folder: Path) -> int:
 
 
 def find_model_folder(path: Path) -> Path | None:
+    """The folder with the manifest: `path` itself, or the one inside an MLflow model."""
     return next((p for p in (path, path / INSIDE_MLFLOW) if (p / MANIFEST).is_file()), None)
 
 
 def load_model(path: Path, identity: Identity | None = None) -> FittedModel:
-    """The registry's `identity` beats the one that the folder holds."""
+    """Load a saved model. A given `identity` replaces the one that the folder holds."""
     folder = find_model_folder(path)
     if folder is None:
         raise UserError(f"{path} is no Lotcast model folder: it has no {MANIFEST}.")

@@ -28,7 +28,7 @@ _MODEL_NAME = re.compile(r"\w[\w.-]{0,79}")
 
 
 class Recipe(Settings, ReadOptions):
-    """None means "work it out from the table". Other defaults are in conf/defaults.yaml."""
+    """A training's settings. None is worked out from the table; see also conf/defaults.yaml."""
 
     model_config = Settings.model_config
 
@@ -112,6 +112,7 @@ class Recipe(Settings, ReadOptions):
 
 
 def built_in_recipes() -> list[str]:
+    """The names of the recipes in conf/recipes."""
     return sorted(path.name.removesuffix(".yaml") for path in (CONF / "recipes").iterdir())
 
 

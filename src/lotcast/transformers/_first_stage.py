@@ -21,7 +21,7 @@ _ANCHORS = 320
 #: The kernel sees a wider table through this many principal components.
 _MOST_DIMENSIONS = 150
 _KERNEL = {"kernel": "smooth", "rotate": False, "steps": 24}
-#: Measurements with the same gaps share one solution. Past this many, the forest is left alone.
+#: Measurements missing in the same rows share a solution. Past this many, only the forest serves.
 _MOST_MISSING_PATTERNS = 12
 _TREES = 50
 _MOST_LEAF_VALUES = 8_000
@@ -56,6 +56,8 @@ class MeasurementScale:
 @stored("kernel basis")
 @dataclass(frozen=True)
 class Basis:
+    """The inputs of a kernel ridge regression on a few anchor rows (Nyström's method)."""
+
     kernel: Kernel
     anchors: Array
 
@@ -70,7 +72,7 @@ class Basis:
 
 
 def _among_known(outputs: Array, incomplete: Array) -> Array:
-    """A forest learns gaps as zeros. Dividing by the share that is known takes them out again."""
+    """A forest learns missing values as zeros. Dividing by the known share takes them out."""
     count = outputs.shape[1] - len(incomplete)
     means = outputs[:, :count].copy()
     means[:, incomplete] /= 0.98 * outputs[:, count:] / _FAINT + 0.02
@@ -96,6 +98,8 @@ def _projected(inputs: Matrix, components: Array | None) -> Matrix:
 @stored("first stage", incomplete="gapped")
 @dataclass(frozen=True)
 class FirstStage:
+    """Predicts the z-scores of the late measurements from the features."""
+
     inputs: Transformer
     components: Array | None
     basis: Basis
@@ -134,7 +138,7 @@ def _kernel_regression(
     penalty += 1e-4 * np.eye(len(penalty))
 
     design, known = basis.of(inputs[rows]), ~np.isnan(scores[rows])
-    # A few gaps may as well count as the mean.
+    # A few missing values may as well count as the mean.
     known[:, known.mean(axis=0) > 0.97] = True
     patterns: dict[bytes, list[int]] = {}
     for column, mask in enumerate(known.T):
@@ -184,7 +188,7 @@ def _forest(inputs: Matrix, scores: Matrix, part: Rows, rows: Rows) -> tuple[For
 
 
 def fit_first_stage(train: Dataset, scores: Matrix) -> tuple[FirstStage, Matrix]:
-    """Also returns each row's predicted `scores`, from fits that saw neither it nor its lot."""
+    """Fit to the measurements' z-scores. Also returns cross-fitted predictions of them."""
     transformer, standardized = standardize.fit(train)
     inputs, part = standardized.features, crossing_parts(train, _PARTS)
     rows = np.flatnonzero(~np.isnan(scores).all(axis=1))

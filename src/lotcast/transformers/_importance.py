@@ -1,4 +1,4 @@
-"""Quick LightGBM fits that tell views which features matter."""
+"""Quick LightGBM fits that tell transformers which features matter."""
 
 from typing import Any
 

@@ -13,6 +13,8 @@ from lotcast.transformers import Transformer, bounded, zscore
 @stored("projection")
 @dataclass(frozen=True)
 class Projection:
+    """A linear map of the scaled features."""
+
     inputs: list[Transformer]
     weights: Array
     #: Whether the features stay, ahead of the new ones.
@@ -28,7 +30,7 @@ class Projection:
 
 
 def plain_scores(train: Dataset) -> tuple[list[Transformer], Dataset]:
-    """Unlike `standardize`, these leave a straight line straight."""
+    """Bounded z-scores and their transformers. Unlike `standardize`, they keep lines straight."""
     bounds, train = bounded.fit(train)
     scaling, train = zscore.fit(train)
     return [bounds, scaling], train

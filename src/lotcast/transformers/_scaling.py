@@ -1,4 +1,4 @@
-"""What z-scores and min-max scaling share: categories become numbers, and gaps take the mean."""
+"""What z-scores and min-max scaling share: encoding, and filling in missing values."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,6 +16,8 @@ _LARGEST = 1e6
 @stored("scaled")
 @dataclass(frozen=True)
 class Scaled:
+    """Encodes categories, fills missing values with the mean, then shifts and scales."""
+
     encoding: Transformer | None
     means: Array
     origins: Array
@@ -35,7 +37,7 @@ class Scaled:
 def fit_scaled(
     train: Dataset, measure: Callable[[Array], tuple[float, float]]
 ) -> tuple[Scaled, Dataset]:
-    """`measure` gives the origin and the unit of a feature's known values."""
+    """Fit a scaling. `measure` gives the origin and the unit of a feature's known values."""
     encoding, train = encode.fit(train)
     known = (column[~np.isnan(column)].astype(np.float64) for column in train.features.T)
     facts = [(values.mean(), *measure(values)) if len(values) else (0, 0, 0) for values in known]

@@ -30,6 +30,8 @@ def _keys(features: Matrix, combinations: Array) -> Array:
 @stored("target encoding")
 @dataclass(frozen=True)
 class TargetEncoding:
+    """A lookup table from values, or combinations of them, to the target's mean."""
+
     #: Features that pass unchanged, ahead of the encodings.
     kept: Array
     #: One row of feature positions per encoding.
@@ -60,7 +62,7 @@ def encoded_outputs(train: Dataset) -> Array:
 def encode(
     train: Dataset, combinations: Array, kept: Array, counted: Array
 ) -> tuple[TargetEncoding, Dataset]:
-    """Training rows get the means of the other parts. `counted` marks where counts are features."""
+    """Cross-fit a target encoding. `counted` marks the combinations whose counts are features."""
     outputs = np.column_stack([encoded_outputs(train), np.ones(len(train))])
     part = train.random_parts(_PARTS)
     crossed = np.empty((len(train), len(combinations), outputs.shape[1]), np.float32)

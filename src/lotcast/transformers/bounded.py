@@ -16,6 +16,8 @@ _REACH = 0.5
 @stored("bounds")
 @dataclass(frozen=True)
 class Bounds:
+    """Clips each feature to its limits."""
+
     low: Array
     high: Array
 
@@ -24,6 +26,7 @@ class Bounds:
 
 
 def fit(train: Dataset) -> tuple[Transformer, Dataset]:
+    """Set each number's limits half a range beyond its training values."""
     ends = np.nan_to_num([np.fmin.reduce(train.features), np.fmax.reduce(train.features)])
     reach = np.where(train.cardinalities > 0, np.inf, _REACH * (ends[1] - ends[0]))
     return Bounds(ends[0] - reach, ends[1] + reach), train

@@ -13,6 +13,7 @@ _FAINTEST = 1e-5
 
 
 def fit(train: Dataset) -> tuple[Transformer, Dataset]:
+    """Find the principal components of a sample, by randomised SVD."""
     from sklearn.utils.extmath import randomized_svd
 
     inputs, scaled = plain_scores(train)

@@ -72,4 +72,5 @@ def select(train: Dataset, wanted: Array) -> tuple[Transformer | None, Dataset]:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Keep the first of each set of near-duplicates, by Spearman correlation."""
     return select(train, np.arange(train.width))

@@ -37,6 +37,7 @@ def _rank(features: Matrix, columns: Array, ranks: Array) -> Matrix:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Rank the categories that have few levels, and target-encode the others."""
     if not train.cardinalities.any():
         return None, train
     is_many = train.cardinalities > FEW_LEVELS

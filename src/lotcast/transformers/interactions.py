@@ -54,6 +54,7 @@ def _candidates(sample: Dataset, columns: Array) -> Interactions:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Keep the combinations that gain most in a small boosted model."""
     sample = train.sample(_SAMPLE_ROWS)
     gains = split_gains(sample, 60, feature_fraction=0.5)
     ranked = [c for c in np.argsort(-gains) if gains[c] > 0 and not train.cardinalities[c]]

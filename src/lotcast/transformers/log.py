@@ -14,6 +14,8 @@ from lotcast.transformers.standardize import find_knees, unskew
 @stored("logarithms")
 @dataclass(frozen=True)
 class Logarithms:
+    """Applies the inverse hyperbolic sine to the skewed features."""
+
     #: Per feature: where its scale turns from linear to logarithmic, or 0 to stay as it is.
     knees: Array
 
@@ -22,6 +24,7 @@ class Logarithms:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Find the numbers that a logarithm makes less skewed."""
     transformer = Logarithms(find_knees(train.sample(20_000).features) * (train.cardinalities == 0))
     if not transformer.knees.any():
         return None, train

@@ -20,6 +20,8 @@ _ENOUGH_FAILURES = 200
 @stored("with measurements")
 @dataclass(frozen=True)
 class WithMeasurements:
+    """Appends the predicted late measurements to the features."""
+
     stage: FirstStage
 
     def transform(self, features: Matrix) -> Matrix:
@@ -33,6 +35,7 @@ def usable_columns(late: Matrix) -> Array:
 
 
 def usable_scores(train: Dataset) -> Matrix:
+    """The z-scores of the late measurements in `usable_columns`."""
     if train.late is None:
         return train.features[:, :0]
     late = train.late[:, usable_columns(train.late)]
@@ -47,7 +50,7 @@ def _telling(measured: Dataset) -> Array:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
-    """The rows' `late` becomes what the added features predict, column for column."""
+    """Cross-fit the predicted measurements. The returned rows' `late` holds their true values."""
     scores = usable_scores(train)
     if not scores.shape[1]:
         return None, replace(train, late=None)

@@ -23,6 +23,8 @@ _MOST_ROWS = 50_000
 @stored("measurements only")
 @dataclass(frozen=True)
 class MeasurementsOnly:
+    """Replaces the features by the predicted late measurements, one forest for each."""
+
     forests: list[Forest]
 
     def transform(self, features: Matrix) -> Matrix:
@@ -30,6 +32,7 @@ class MeasurementsOnly:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Cross-fit XGBoost to each measurement, and average the parts' forests."""
     scores, part = usable_scores(train), crossing_parts(train, _PARTS)
     params = get_spec("xgboost").defaults | {"learning_rate": _LEARNING_RATE}
     crossed, forests = np.zeros_like(scores), []

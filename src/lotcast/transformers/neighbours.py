@@ -30,6 +30,8 @@ def _tree(points: Array) -> Any:
 @stored("neighbourhood")
 @dataclass(frozen=True)
 class Neighbourhood:
+    """Training rows and their outcomes, searchable by distance in a few features."""
+
     columns: Array
     centres: Array
     scales: Array
@@ -54,6 +56,8 @@ class Neighbourhood:
 @stored("neighbours")
 @dataclass(frozen=True)
 class NeighbourFeatures:
+    """Appends what each neighbourhood says about a row."""
+
     spaces: list[Neighbourhood]
 
     def transform(self, features: Matrix) -> Matrix:
@@ -111,6 +115,7 @@ def _telling_subsets(train: Dataset) -> list[Array]:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Choose features in which near rows have like residuals, and cross-fit the outcomes."""
     subsets = _telling_subsets(train) if 100 <= len(train) <= _MOST_ANCHORS else []
     part = train.random_parts(_PARTS)
     if not subsets or not part.any():
@@ -124,7 +129,7 @@ def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
         rest = part != number
         others = [replace(s, points=s.points[rest], outputs=outputs[rest]) for s in spaces]
         features[~rest] = NeighbourFeatures(others).transform(train.features[~rest])
-    # Fresh objects, since a built index would become part of the view's key.
+    # Fresh objects, since a built index would become part of the transformer's key.
     return NeighbourFeatures([replace(s) for s in spaces]), train.with_features(
         features, train.cardinalities
     )

@@ -24,6 +24,7 @@ def _repeating(train: Dataset) -> Array:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Cross-fit target encodings of the strongest categories, alone and in pairs."""
     columns = _repeating(train)
     if not len(columns):
         return None, train

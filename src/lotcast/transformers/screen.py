@@ -40,7 +40,7 @@ def _correlated(sample: Dataset) -> Array:
 
 
 def informative_features(train: Dataset) -> Array:
-    """The strongest first. If none stands out, nothing tells them apart, and all are returned."""
+    """The features that beat their shuffled copies, strongest first, or all if none does."""
     sample = train.sample(int(np.clip(_MOST_VALUES // train.width, 2_000, 10_000)))
     cardinalities = np.tile(train.cardinalities, 2)
     gains = np.zeros((_REPEATS, 2 * train.width))
@@ -58,4 +58,5 @@ def informative_features(train: Dataset) -> Array:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Select features against shuffled copies, in the manner of Boruta."""
     return select(train, informative_features(train))

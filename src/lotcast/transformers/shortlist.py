@@ -8,7 +8,7 @@ from lotcast.transformers import Transformer
 from lotcast.transformers._target_encoding import encoded_outputs
 from lotcast.transformers.deduplicate import FeatureSubset
 
-#: Every start of a table wider than WIDE gets this view, which keeps KEPT features.
+#: Every start of a table wider than WIDE gets this transformer, which keeps KEPT features.
 WIDE, KEPT = 1_000, 200
 _MOST_VALUES = 10_000_000
 _BLOCK = 256
@@ -30,6 +30,7 @@ def _association(block: Matrix, outputs: Array) -> Array:
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Select features by univariate correlation with the target."""
     if train.width <= KEPT:
         return None, train
     sample = train.sample(max(_MOST_VALUES // train.width, 1_000))

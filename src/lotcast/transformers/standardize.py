@@ -1,4 +1,4 @@
-"""Features for smooth learners: no gaps, no skew, no far outliers, and unit spread."""
+"""Features for smooth learners: no missing values, no skew, no far outliers, and unit spread."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,8 @@ _SOFT_LIMIT = 5.0
 @stored("standardized")
 @dataclass(frozen=True)
 class Standardized:
+    """Soft-clipped z-scores of the numbers, then indicators of levels and missing values."""
+
     many_levels: TargetEncoding | None
     numbers: Array
     #: Per number: where its scale turns from linear to logarithmic, or 0 to stay linear.
@@ -43,6 +45,7 @@ class Standardized:
 
 
 def unskew(features: Matrix, knees: Array) -> Array:
+    """Apply `arcsinh(value / knee)` to each feature whose knee is not 0."""
     values = features.astype(np.float64)
     bent = np.flatnonzero(knees)
     values[:, bent] = np.arcsinh(values[:, bent] / knees[bent])
@@ -72,6 +75,7 @@ def find_knees(features: Matrix) -> Array:
 
 
 def fit(train: Dataset) -> tuple[Transformer, Dataset]:
+    """Learn the numbers' scales, and target-encode the categories that have many levels."""
     is_many = train.cardinalities > FEW_LEVELS
     many_levels = None
     if is_many.any():

@@ -12,6 +12,7 @@ _PARTS = 10
 
 
 def fit(train: Dataset) -> tuple[Transformer | None, Dataset]:
+    """Cross-fit a ridge regression on the z-scores."""
     part = train.random_parts(_PARTS)
     if not part.any():
         return None, train

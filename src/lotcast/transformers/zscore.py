@@ -6,4 +6,5 @@ from lotcast.transformers._scaling import fit_scaled
 
 
 def fit(train: Dataset) -> tuple[Transformer, Dataset]:
+    """Learn each feature's mean and standard deviation."""
     return fit_scaled(train, lambda values: (values.mean(), values.std()))

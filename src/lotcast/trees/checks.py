@@ -17,6 +17,7 @@ DEEPEST_SYMMETRIC = 24
 
 
 def require(holds: object, part: str) -> None:
+    """Unless `holds`, raise a UserError that names the damaged part of the forest."""
     if not holds:
         raise UserError(
             f"The model's trees are damaged: their {part} do not fit together. "

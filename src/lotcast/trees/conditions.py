@@ -22,7 +22,7 @@ NEAR_ZERO = float(np.float32(1e-35))
 @stored("forest-conditions")
 @dataclass(eq=False)
 class Conditions:
-    """Each is `value > threshold`. A CATEGORY is also met by the members of its set."""
+    """Split conditions, each `value > threshold`. A CATEGORY is also met by its set's members."""
 
     features: Array
     kinds: Array

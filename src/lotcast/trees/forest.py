@@ -19,7 +19,7 @@ from lotcast.trees.structure import Structure
 @stored("forest")
 @dataclass(eq=False)
 class Forest:
-    """Splits and leaves are listed tree by tree, in the order that `structure` gives them."""
+    """A weighted sum of trees. Splits and leaves are listed in the order of `structure`."""
 
     feature_count: int
     structure: Structure

@@ -34,7 +34,7 @@ TREE = np.dtype(
 
 
 class KernelArrays(NamedTuple):
-    """Arrays are flat, and annotated with their types for the kernel's signature.
+    """A forest as flat arrays, annotated with their types for the kernel's signature.
 
     A mask holds one condition's answers for a block of rows. There is one for each category set,
     then one that stays empty, then one for each cut.
@@ -62,6 +62,7 @@ class KernelArrays(NamedTuple):
 
 
 def lay_out(forest: "Forest") -> KernelArrays:
+    """Check a forest, and unpack it for the kernel."""
     check(forest)
     structure, conditions = forest.structure, forest.conditions
     split_counts, leaf_counts = structure.split_counts, structure.leaf_counts

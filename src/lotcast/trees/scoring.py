@@ -75,7 +75,7 @@ def _workspace(layout: KernelArrays, rows: int) -> KernelBuffers:
 
 
 def score(layout: KernelArrays, features: Matrix) -> Array:
-    """The caller vouches for the matrix: float32, and as wide as the forest's."""
+    """The forest's sums for a matrix, which must be float32 and as wide as the forest's."""
     predicted = np.empty((len(features), len(layout.bias)))
     _kernel(layout, _workspace(layout, len(features)), features, predicted)
     return predicted

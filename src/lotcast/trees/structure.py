@@ -13,7 +13,7 @@ from lotcast.trees.packing import narrow, starts
 @stored("forest-structure")
 @dataclass(eq=False)
 class Structure:
-    """A tree's splits, and its leaves, are numbered level by level from left to right.
+    """The shapes of trees, whose splits and leaves are numbered level by level, left to right.
 
     In that order it is enough to know which children are splits. A symmetric tree asks every row
     the same questions: it is kept as a chain of them, and answer `i` is bit `i` of the leaf.

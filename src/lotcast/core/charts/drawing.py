@@ -21,10 +21,12 @@ def _printable(value: object) -> object:
 
 
 def text_width(text: str) -> float:
+    """Roughly how many pixels the text takes."""
     return LETTER * cell_len(text)
 
 
 def shorten(text: str, pixels: float) -> str:
+    """The text, cut with an ellipsis if it is wider than `pixels`."""
     cells = round(pixels / LETTER)
     return text if cell_len(text) <= cells else set_cell_size(text, cells - 1).rstrip() + "…"
 
@@ -47,4 +49,5 @@ _CHARTS = templates("lotcast.core.charts")
 
 
 def draw(template: str, **values: object) -> Markup:
+    """Render the SVG template of that name."""
     return Markup(_CHARTS.get_template(f"{template}.svg.jinja").render(values))

@@ -12,6 +12,8 @@ from lotcast.core.charts.drawing import COLOURS, draw, text_width
 
 @dataclass(frozen=True)
 class Bar:
+    """One row of a bar chart."""
+
     label: str
     #: The bar's length, from zero up.
     value: float
@@ -23,6 +25,7 @@ class Bar:
 
 
 def bars(rows: Sequence[Bar], title: str) -> Markup:
+    """A horizontal bar chart."""
     left = min(max(text_width(row.label) for row in rows), 260) + 24
     room = 700 - left - max(text_width(row.text) for row in rows) - 24
     return draw(

@@ -17,6 +17,8 @@ _LONGEST_LABEL = 150
 
 @dataclass(frozen=True)
 class Series:
+    """The points of one line or scatter."""
+
     x: Sequence[float] | Array
     y: Sequence[float] | Array
     #: For the legend.
@@ -27,6 +29,8 @@ class Series:
 
 @dataclass(frozen=True)
 class Axis:
+    """The label, extent and number format of a chart's axis."""
+
     label: str
     #: Values to keep in view, beside the data.
     including: Sequence[float] = ()
@@ -91,7 +95,7 @@ def plane(
     band: Sequence[float] = (),
     guide: tuple[float, float] | None = None,
 ) -> Markup:
-    """`band` shades a stretch of x. `guide` is the intercept and slope of a dashed line."""
+    """A line or scatter chart. `band` shades a span of x; `guide` is an (intercept, slope)."""
     width, height = size
     colours = [s.colour or COLOURS[number % len(COLOURS)] for number, s in enumerate(series)]
     labels = {s.label: colour for s, colour in zip(series, colours, strict=True) if s.label}

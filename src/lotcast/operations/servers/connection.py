@@ -16,6 +16,7 @@ _ANSWER_SECONDS = 10
 
 
 def is_inside_flow() -> bool:
+    """Whether a Prefect flow or task is the caller. It does not import Prefect."""
     context = sys.modules.get("prefect.context")
     return context is not None and bool(
         context.FlowRunContext.get() or context.TaskRunContext.get()
@@ -23,6 +24,7 @@ def is_inside_flow() -> bool:
 
 
 def outside_url() -> str | None:
+    """The address of the user's own Prefect server, if one is set."""
     return os.environ.get("PREFECT_API_URL") or None
 
 

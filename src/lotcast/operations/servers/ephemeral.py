@@ -25,6 +25,7 @@ def loading_server(workspace: Workspace) -> Server:
 
 
 def ephemeral_server(workspace: Workspace) -> Server:
+    """The workspace's server, told to listen on a free loopback port."""
     server = loading_server(workspace)
     if not server.url:
         server.listen("127.0.0.1", free_port("127.0.0.1"), [new_login()])

@@ -18,6 +18,7 @@ _POLICY = (
 
 
 def is_loopback(host: str) -> bool:
+    """Whether a host name or address means this machine only."""
     try:
         return ipaddress.ip_address(host.strip("[]")).is_loopback
     except ValueError:
@@ -25,11 +26,12 @@ def is_loopback(host: str) -> bool:
 
 
 def basic_header(login: str) -> str:
+    """The Authorization header for `user:password`."""
     return f"Basic {base64.b64encode(login.encode()).decode()}"
 
 
 class Guard:
-    """`logins` are `user:password`. With none, only loopback names reach the app."""
+    """ASGI middleware that demands one of the `user:password` logins, or else a loopback name."""
 
     def __init__(self, app: ASGIApp, logins: Sequence[str]) -> None:
         self._app = app

@@ -15,6 +15,8 @@ _FILE = "up.json"
 
 @dataclass(frozen=True)
 class Notice:
+    """How to reach the Prefect server of a running `lotcast up`."""
+
     #: None if `up` runs the schedules of an outside server.
     prefect_api: str | None
     #: Made up for this start. The user's own password is never written down.
@@ -29,6 +31,7 @@ def _author(workspace: Workspace, pid: int | None = None) -> list[object]:
 
 @contextmanager
 def posted(workspace: Workspace, notice: Notice) -> Iterator[None]:
+    """Keep the notice in the workspace while the block runs."""
     path = workspace.home / _FILE
     with atomic(path) as partial:
         partial.touch(0o600)
@@ -40,6 +43,7 @@ def posted(workspace: Workspace, notice: Notice) -> Iterator[None]:
 
 
 def running_up(workspace: Workspace) -> Notice | None:
+    """The workspace's notice, if the process that posted it still runs."""
     try:
         content = json.loads((workspace.home / _FILE).read_bytes())
         is_current = content["author"] == _author(workspace, content["author"][0])

@@ -32,6 +32,7 @@ _OVERRULED = ("DATABASE_CONNECTION_URL", "DATABASE_DRIVER", "AUTH_STRING", "PREF
 
 
 def load(workspace: Workspace, kind: str) -> None:
+    """Configure and import Prefect's server, without touching the workspace."""
     for name in [n for n in os.environ if n.startswith("PREFECT_") and n.endswith(_OVERRULED)]:
         del os.environ[name]
     home = workspace.prefect_home
@@ -41,6 +42,7 @@ def load(workspace: Workspace, kind: str) -> None:
 
 
 def create(workspace: Workspace, kind: str) -> ASGIApp:
+    """Migrate the database if need be, and build the app."""
     # Two servers must not migrate one database, or unpack one UI, at once.
     with workspace.lock("prefect-start"):
         _prepare_database(workspace)

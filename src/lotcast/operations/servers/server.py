@@ -1,4 +1,4 @@
-"""A Prefect or MLflow server as a child process. `serving` is the child's side."""
+"""A Prefect or MLflow server as a child process. `server_process` is the child's side."""
 
 import http.client
 import json
@@ -28,11 +28,12 @@ def free_port(host: str, port: int = 0) -> int:
 
 
 def new_login() -> str:
+    """A `user:password` with a random password."""
     return f"lotcast:{secrets.token_urlsafe()}"
 
 
 class Server:
-    """It loads its libraries at once, but opens no port and touches no file until `listen`."""
+    """A server process. It loads at once, but opens no port and touches no file until `listen`."""
 
     def __init__(self, kind: Kind, workspace: Workspace) -> None:
         self.kind, self._workspace = kind, workspace

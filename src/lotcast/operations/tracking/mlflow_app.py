@@ -18,11 +18,13 @@ _SETTINGS = {
 
 
 def load(workspace: Workspace, kind: str) -> None:
+    """Configure and import MLflow's server, without touching the workspace."""
     os.environ.update(_SETTINGS)
     private_api.mlflow_app_factory()
 
 
 def create(workspace: Workspace, kind: str) -> ASGIApp:
+    """Prepare the store, and build the app."""
     from lotcast.operations.tracking.store import prepare_store
 
     uri, artifacts = prepare_store(workspace), workspace.folder("artifacts").as_uri()

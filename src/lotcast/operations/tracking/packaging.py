@@ -61,6 +61,7 @@ def _bundle_source(path: Path) -> None:
 
 
 def write_mlflow_model(model: FittedModel, path: Path) -> None:
+    """Write a pyfunc model with its signature, pinned requirements and Lotcast's source."""
     pins = {f"{name}=={metadata.version(name)}" for name in _REQUIREMENTS}
     loader = Path(__file__).with_name("lotcast_loader.py")
     # MLflow asks for an input example, which would copy the user's rows into the model.

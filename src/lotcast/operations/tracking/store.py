@@ -21,14 +21,17 @@ from lotcast.operations.workspace.home import Workspace
 
 
 def outside_uri() -> str | None:
+    """The URI of the user's own tracking store, if one is set."""
     return Workspace.current().outside_tracking_uri
 
 
 def has_store() -> bool:
+    """Whether there is a store to read, so that `client` would not create one."""
     return outside_uri() is not None or Workspace.current().tracking_database.exists()
 
 
 def client() -> MlflowClient:
+    """The client of the current store, which is created on first use."""
     return _open(outside_uri(), Workspace.current())
 
 
