@@ -39,14 +39,21 @@ def find_plugins_beside(recipe: Path) -> None:
     _recipe_folders.insert(0, recipe.resolve().parent)
 
 
+def put_on_path(learner: str) -> None:
+    """Make a plug-in beside a recipe or in the working folder importable, in later workers too."""
+    package = learner.partition(".")[0]
+    if not package or learner_name(learner) in [*built_in_learners(), "pool"]:
+        return
+    importlib.invalidate_caches()
+    if package not in sys.modules and find_spec(package) is None:
+        folders = map(str, [*_recipe_folders, Path.cwd()])
+        # Last on the path, so that it hides no library.
+        sys.path += [folder for folder in folders if PathFinder.find_spec(package, [folder])][:1]
+
+
 def _import(path: str) -> Any:
-    package = path.partition(".")[0]
+    put_on_path(path)
     try:
-        importlib.invalidate_caches()
-        if package not in sys.modules and find_spec(package) is None:
-            folders = map(str, [*_recipe_folders, Path.cwd()])
-            # Last on the path, so that it hides no library. Workers inherit the path.
-            sys.path += [at for at in folders if PathFinder.find_spec(package, [at])][:1]
         parent, _, last = path.rpartition(".")
         if parent and hasattr(owner := pkgutil.resolve_name(parent), last):
             return getattr(owner, last)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
 from lotcast.core.errors import UserError, suggestion
 from lotcast.core.settings import CONF, CommaList, Label, Settings, check, read_yaml
-from lotcast.learners import LEARNERS, find_plugins_beside, learner_name
+from lotcast.learners import LEARNERS, find_plugins_beside, learner_name, put_on_path
 from lotcast.learners.spec import LearnerSpec, Params
 from lotcast.metrics.scores import METRICS
 from lotcast.models.acceptance import Costs, Spec
@@ -145,4 +145,8 @@ def load_recipe(recipe: str | Path | None = None, /, **flags: Any) -> Recipe:
         if value is not None
     }
     values = read_yaml(CONF / "defaults.yaml") | (_read_recipe(recipe) if recipe else {}) | given
-    return check(Recipe, values, f"the recipe {recipe}" if recipe else "the settings")
+    resolved = check(Recipe, values, f"the recipe {recipe}" if recipe else "the settings")
+    # Now, since workers inherit the path and start before any learner is imported.
+    for learner in (*resolved.learners, resolved.stacker):
+        put_on_path(learner)
+    return resolved
