@@ -15,7 +15,7 @@ from pathlib import Path
 import psutil
 
 from lotcast.operations.tracking import registry
-from lotcast.operations.tracking.lookup import CHAMPION
+from lotcast.operations.tracking.references import CHAMPION
 from lotcast.operations.tracking.run import open_run
 from lotcast.operations.tracking.store import client
 

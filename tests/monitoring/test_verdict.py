@@ -208,3 +208,22 @@ def test_a_turbine_of_2011_to_2013_flags_2015_by_its_columns_and_by_its_loss():
     assert {"AH", "TIT"} <= set(verdict.drifted_columns)
     assert "year" not in verdict.drifted_columns
     assert not check_rows(model, unseen).flagged
+
+
+def test_the_target_and_late_columns_are_read_by_their_files_decimal_mark(tmp_path):
+    """With commas between its cells, a file's 1.234 is no thousand, whatever training's meant."""
+
+    def table(seed):
+        random = np.random.default_rng(seed)
+        speed = random.integers(0, 100, 400)
+        y = 2 + speed / 50 + random.normal(0, 0.1, 400)
+        return pd.DataFrame({"speed": speed, "lab": y + random.normal(0, 0.3, 400), "y": y})
+
+    table(0).to_csv(tmp_path / "old.csv", sep=";", decimal=",", float_format="%.2f", index=False)
+    table(1).to_csv(tmp_path / "new.csv", float_format="%.3f", index=False)
+    model = fit(None, data=str(tmp_path / "old.csv"), late="lab", learners="linear").model
+    assert model.conventions.decimal == ","
+    verdict = check_rows(model, tmp_path / "new.csv")
+    assert {column.column for column in verdict.columns} == {"speed", "lab"}
+    assert not verdict.drifted_columns
+    assert verdict.loss.score < 0.15

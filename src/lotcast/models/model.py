@@ -120,10 +120,10 @@ class FittedModel:
         source: Source,
         options: ReadOptions | None = None,
         *also: str | None,
-        **labelled: Any,
+        **keywords: Any,
     ) -> Table:
         """Read with the model's column kinds, and the columns in `also` as they are written."""
-        return read_table(source, options or ReadOptions(), **self._reading(also), **labelled)
+        return read_table(source, options or ReadOptions(), **self._reading(also), **keywords)
 
     def batches(self, source: Source, options: ReadOptions, *also: str | None) -> Iterator[Table]:
         return read_batches(source, options, **self._reading(also))

@@ -12,6 +12,7 @@ from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel
 from lotcast.tables import ReadOptions, Source, Table, write_table
 from lotcast.tables.file_columns import arranged
+from lotcast.tables.writer import is_text_format
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ def predict_to_file(
     if measurements and (per_lot or lot):
         raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
     stream = Stream(model, source, options)
-    is_text = output.suffix.lower() not in (".parquet", ".pq", ".xlsx")
+    is_text = is_text_format(output)
 
     def each(
         function: Callable[[FittedModel, pd.DataFrame], Any], *also: str | None

@@ -7,7 +7,8 @@ from lotcast.analysis.model import Model
 from lotcast.core.errors import UserError
 from lotcast.models.folder import find_model_folder, load_model
 from lotcast.models.model import FittedModel
-from lotcast.operations.tracking.lookup import MODEL_FOLDER, RECORD_FOLDER, version_files
+from lotcast.operations.tracking.lookup import load_version, version_files
+from lotcast.operations.tracking.references import RECORD_FOLDER
 from lotcast.training.gate.record import TrainingManifest, read_record
 
 
@@ -21,8 +22,7 @@ def load(model: str | Path) -> Model:
     """Open NAME (its champion), NAME@alias, NAME/3 or a model folder."""
     if names_folder(model):
         return Model.of(load_model(Path(model).expanduser()))
-    with version_files(str(model), MODEL_FOLDER) as (identity, folder):
-        return Model.of(load_model(folder, identity))
+    return Model.of(load_version(str(model)))
 
 
 def training_manifest(model: FittedModel) -> TrainingManifest | None:

@@ -38,7 +38,7 @@ class Conventions:
         # The source's text columns, for dates that their own column leaves open.
         self.other_columns: Callable[[], Iterable[Cells]] = tuple
 
-    def find_drivers(self, columns: Iterable[Cells], separator: str | None) -> None:
+    def find_decimal_mark(self, columns: Iterable[Cells], separator: str | None) -> None:
         """Look for the decimal mark in a part of the source."""
         self.separator = separator
         if self.options.decimal is None:

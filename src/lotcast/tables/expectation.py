@@ -1,6 +1,7 @@
 """Reading a source into the columns and kinds that a model expects, part by part."""
 
 from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -26,6 +27,7 @@ class Expectation:
     conventions: Conventions
     expected: Mapping[str, Kind]
     verbatim: Collection[str]
+    optional: Mapping[str, Kind]
     target: str | None = None  # left as unconverted cells in `target_cells`
     target_cells: list[Cells] = field(default_factory=list)
     typed: bool = True
@@ -50,12 +52,12 @@ class Expectation:
 
     def _convert(self, part: Part) -> pd.DataFrame:
         names: list[str] = part.cells.column_names
-        spelling = match_columns(self.expected, names)
+        spelling = match_columns([*self.expected, *self.optional], names)
         verbatim = match_columns(self.verbatim, names)
         target = None if self.target is None else find_target(self.target, names, self.source)
         self.typed &= part.typed
         cells = dict(zip(names, part.cells.columns, strict=True))
-        self.conventions.find_drivers(
+        self.conventions.find_decimal_mark(
             (cells[n] for n in names if n not in verbatim), part.separator
         )
         values: dict[str, Values] = {}
@@ -76,8 +78,16 @@ class Expectation:
         return pd.DataFrame(values, index=pd.RangeIndex(part.cells.num_rows), copy=False)
 
     def _as_kind(self, name: str, cells: Cells) -> Values:
-        kind = self.expected[name]
+        kind = self.expected.get(name) or self.optional[name]
         if kind == "text":
             return columns.text_values(name, self.conventions.words(cells))
-        tally = self._tallies.setdefault(name, Dates(name) if kind == "date" else Numbers(name))
-        return np.require(tally.parse(cells, self.conventions), requirements="W")
+        tally = Dates(name) if kind == "date" else Numbers(name)
+        if name in self.expected:
+            tally = self._tallies.setdefault(name, tally)
+            return np.require(tally.parse(cells, self.conventions), requirements="W")
+        # An optional column of another kind stays text. The caller decides whether that matters.
+        with suppress(UserError):
+            values = tally.parse(cells, self.conventions)
+            tally.require()
+            return np.require(values, requirements="W")
+        return pd.array(as_text(cells), dtype="str")

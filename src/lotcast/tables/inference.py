@@ -74,7 +74,7 @@ class Inference:
             self._roles = dict.fromkeys(match_columns([self.target or ""], names), "target")
             self._roles |= dict.fromkeys(match_columns(self.verbatim, names), "verbatim")
         surveyed = (column for name, column in cells.items() if self._roles.get(name) != "verbatim")
-        self.conventions.find_drivers(surveyed, part.separator)
+        self.conventions.find_decimal_mark(surveyed, part.separator)
         for name in cells:
             if name not in self._columns:
                 self._columns[name] = [pa.nulls(self._rows, TEXT)] if self._rows else []

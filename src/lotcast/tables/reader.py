@@ -31,19 +31,21 @@ def read_table(
     id_column: str | None = None,
     verbatim: Collection[str] = (),
     expected: Mapping[str, Kind] | None = None,
+    optional: Mapping[str, Kind] | None = None,
     fallback: ReadOptions | None = None,
 ) -> Table:
     """Read a file, folder, glob, database or data frame.
 
     `target` comes back as written if it could be classes; list it in `verbatim` too if it is
     known to be. `labels` holds the target, matched on `id_column` or by position. `verbatim`
-    columns stay text. `expected` gives a model's columns and kinds in place of inference, and
-    `fallback` its conventions, for what this source leaves open.
+    columns stay text. `expected` gives a model's columns and kinds in place of inference,
+    `optional` the kinds of further columns that may be absent, and `fallback` the model's
+    conventions, for what this source leaves open.
     """
     verbatim = [*verbatim, id_column] if id_column else list(verbatim)
     if labels is None:
-        return _read(source, options, target, verbatim, expected, fallback)
-    data = _read(source, options, None, verbatim, expected, fallback)
+        return _read(source, options, target, verbatim, expected, fallback, optional)
+    data = _read(source, options, None, verbatim, expected, fallback, optional)
     query = options.query if is_url(labels) else None
     options = options.model_copy(update={"query": query, "sheet": None})
     names = tuple(name for name in (target, id_column) if name)
@@ -65,7 +67,7 @@ def read_batches(
     fallback: ReadOptions | None = None,
 ) -> Iterator[Table]:
     """What `read_table` gives, in pieces and in constant memory. The last piece has the notes."""
-    reading = _expecting(source, options, None, verbatim, expected, fallback)
+    reading = _expecting(source, options, None, verbatim, expected, fallback, {})
     return reading.batches(read_parts(source, reading.request))
 
 
@@ -88,9 +90,10 @@ def _read(
     verbatim: Collection[str],
     expected: Mapping[str, Kind] | None,
     fallback: ReadOptions | None,
+    optional: Mapping[str, Kind] | None = None,
 ) -> Table:
     if expected is not None:
-        reading = _expecting(source, options, target, verbatim, expected, fallback)
+        reading = _expecting(source, options, target, verbatim, expected, fallback, optional or {})
         return _whole(reading, reading.batches(read_parts(source, reading.request)))
     request = Request(options, tuple(filter(None, [target, *verbatim])))
     inference = Inference(_name(source), request, Conventions(options, fallback), target, verbatim)
@@ -106,6 +109,7 @@ def _expecting(
     verbatim: Collection[str],
     expected: Mapping[str, Kind],
     fallback: ReadOptions | None,
+    optional: Mapping[str, Kind],
 ) -> Expectation:
     request = Request(options, tuple(filter(None, [target, *verbatim, *expected])), for_model=True)
     conventions = Conventions(options, fallback)
@@ -114,7 +118,7 @@ def _expecting(
         for part in read_parts(source, replace(request, notes=[]))
         for cells in part.cells.columns
     )
-    return Expectation(_name(source), request, conventions, expected, verbatim, target)
+    return Expectation(_name(source), request, conventions, expected, verbatim, optional, target)
 
 
 def _whole(reading: Expectation, batches: Iterator[Table]) -> Table:

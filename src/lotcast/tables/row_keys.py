@@ -73,3 +73,8 @@ def make_unique(keys: Array) -> Array:
     if not count_repeats(keys):
         return keys
     return np.asarray(keys + pd.Series(keys).groupby(keys).cumcount().to_numpy(np.uint64) * _MIXER)
+
+
+def fingerprints(frame: pd.DataFrame, columns: Iterable[str]) -> Array:
+    """A unique key per row, from its values in `columns`. Training manifests list these keys."""
+    return make_unique(hash_rows(frame, columns, rounded=True))

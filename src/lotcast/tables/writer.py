@@ -58,6 +58,11 @@ def table_format(path: Path) -> str:
     raise UserError(f"Cannot tell the format of {path}. End it in .csv, .tsv, .parquet or .xlsx.")
 
 
+def is_text_format(path: Path) -> bool:
+    """Whether a table at this path is written as delimited text, which keeps no column types."""
+    return table_format(path) in _SEPARATORS
+
+
 def write_table(
     batches: Iterable[pd.DataFrame], path: Path, *, inputs: Iterable[Source] = ()
 ) -> int:

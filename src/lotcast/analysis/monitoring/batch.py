@@ -8,7 +8,7 @@ from lotcast.models.model import FittedModel
 from lotcast.models.monitoring.reference import Spacing
 from lotcast.tables import ReadOptions, to_numbers
 from lotcast.tables.column_lists import named_column
-from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
+from lotcast.tables.row_keys import fingerprints, hash_labels
 from lotcast.training.gate.record import TrainingManifest
 from lotcast.training.ingestion.problem import read_times
 
@@ -48,7 +48,7 @@ def old_rows(
         return none
     if not set(manifest.key_columns) <= set(frame.columns):
         return none
-    seen = manifest.saw(make_unique(hash_rows(frame, manifest.key_columns, rounded=True)))
+    seen = manifest.saw(fingerprints(frame, manifest.key_columns))
     if seen.sum() < _OVERLAP * min(len(frame), len(manifest.rows)):
         return none
     if manifest.horizon is not None and (times := _times(model, frame, conventions)) is not None:

@@ -13,13 +13,7 @@ from lotcast.analysis.monitoring.loss import LossCheck, check_loss
 from lotcast.core.errors import UserError, counted, listing
 from lotcast.models.model import FittedModel
 from lotcast.models.monitoring.reference import Observed, Reference, observe
-from lotcast.tables import (
-    ReadOptions,
-    Source,
-    Table,
-    match_columns,
-    text_key,
-)
+from lotcast.tables import ReadOptions, Source, Table, text_key
 from lotcast.training.gate.record import TrainingManifest
 
 
@@ -62,10 +56,10 @@ def check_rows(
 ) -> Verdict:
     """With the `footprint` of the model's training, the rows that it had are left out."""
     reference, target = model.reference, model.target
-    table = model.read(source, options, target.name if target.classes else None)
-    conventions, notes = table.conventions, list(table.notes)
-    spelling = match_columns([target.name, *model.roles.late], table.frame.columns)
-    frame = table.frame.rename(columns=spelling)
+    optional = {name: kind for late in reference.late for name, kind in late.kinds.items()}
+    optional[target.name] = "text" if target.classes else "number"
+    table = model.read(source, options, target.name if target.classes else None, optional=optional)
+    frame, conventions, notes = table.frame, table.conventions, list(table.notes)
     is_old = old_rows(model, manifest, frame, conventions)
     if is_old.all():
         notes.append("The model was trained on these rows, so they cannot show its loss.")

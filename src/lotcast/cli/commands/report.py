@@ -13,7 +13,7 @@ def report(model: ModelRef, *, output: Out, as_json: AsJson = False) -> None:
     loaded, standing = load(model), None
     if not names_folder(model):
         from lotcast.operations.tracking import registry
-        from lotcast.operations.tracking.lookup import CHAMPION
+        from lotcast.operations.tracking.references import CHAMPION
 
         version = registry.find_version(model)
         is_champion = registry.aliases(version.name).get(CHAMPION) == int(version.version)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from lotcast.models.model import FittedModel, Identity
 from lotcast.operations.loading import load, names_folder
-from lotcast.operations.tracking.lookup import find_identity
+from lotcast.operations.tracking.lookup import resolve
 
 POLL_SECONDS = 0.5
 _RETRY_SECONDS = 30
@@ -56,7 +56,7 @@ class LiveModel:
             self.problem = problem
 
     def _swap(self) -> None:
-        wanted = find_identity(self.reference)
+        wanted, _ = resolve(self.reference)
         if wanted != self.model.identity:
             if self._broken and self._broken[0] == wanted and time.monotonic() < self._broken[1]:
                 return

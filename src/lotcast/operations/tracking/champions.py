@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from lotcast.core.errors import UserError
 from lotcast.operations.tracking import registry
-from lotcast.operations.tracking.lookup import CHAMPION
+from lotcast.operations.tracking.references import CHAMPION
 from lotcast.operations.tracking.store import client
 from lotcast.operations.workspace.home import Workspace
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from mlflow.entities import Run, ViewType
 
 from lotcast.core import private_api
-from lotcast.operations.tracking.lookup import MODEL_FOLDER
 from lotcast.operations.tracking.orphans import PARENT, is_ours
+from lotcast.operations.tracking.references import MODEL_FOLDER
 from lotcast.operations.tracking.store import client, find_runs, has_store, outside_uri
 from lotcast.operations.workspace.claims import abandoned
 from lotcast.operations.workspace.home import Workspace

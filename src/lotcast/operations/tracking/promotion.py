@@ -7,8 +7,9 @@ from functools import cached_property
 from lotcast.core.errors import UserError
 from lotcast.operations.tracking import registry
 from lotcast.operations.tracking.champions import REJECTED, AliasMovedError, Champions, champions
-from lotcast.operations.tracking.lookup import CHAMPION
+from lotcast.operations.tracking.lookup import load_version
 from lotcast.operations.tracking.records import came_later, load_record
+from lotcast.operations.tracking.references import CHAMPION
 from lotcast.operations.tracking.store import client
 from lotcast.training.gate.matching import compare_records
 from lotcast.training.gate.pairs import Comparison
@@ -177,7 +178,7 @@ def promote(name: str, version: int | None = None, force: bool = False) -> Promo
             decision = replace(decision, promoted=True, reason=reason)
         if decision.promoted:
             # A damaged model must not take a working one's place.
-            registry.load_version(line.versions[number])
+            load_version(f"{name}/{number}")
         elif REJECTED in line.versions[number].tags or number < (current or 0):
             # The decision on record is the one that explains the version's past.
             return _promotion(line, number, current, decision)
@@ -192,6 +193,6 @@ def rollback(name: str) -> Rollback:
     with champions(name) as line:
         restored, given_up = line.previous(), line.current
         assert given_up is not None
-        registry.load_version(line.versions[restored])
+        load_version(f"{name}/{restored}")
         line.step_back()
         return Rollback(name, restored, given_up)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from mlflow.entities.model_registry import ModelVersion
 
 from lotcast.operations.tracking import registry
-from lotcast.operations.tracking.lookup import RECORD_FOLDER
+from lotcast.operations.tracking.references import RECORD_FOLDER
 from lotcast.operations.tracking.run import Run
 from lotcast.training.gate.record import Record, read_record, write_record
 

@@ -16,7 +16,7 @@ from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.models.folder import IDENTITY, INSIDE_MLFLOW, load_model
 from lotcast.models.model import FittedModel, Identity
 from lotcast.operations.faults import is_transient
-from lotcast.operations.tracking.lookup import CHAMPION, MODEL_FOLDER, parse_reference
+from lotcast.operations.tracking.references import CHAMPION, MODEL_FOLDER, parse_reference
 from lotcast.operations.tracking.run import Run
 from lotcast.operations.tracking.store import client, has_store
 from lotcast.operations.workspace.home import Workspace
