@@ -47,7 +47,7 @@ PROCESSES = {
 
 
 def steady_rows(process, rows, seed, columns=20, lot_rows=LOT_ROWS):
-    """Of every ten columns, one is skewed, one a category, one a rare flag and one has gaps."""
+    """Of every ten columns, one is skewed, one a category, one a rare flag and one incomplete."""
     random = np.random.default_rng(seed)
     draw, extra = PROCESSES[process]
     values = draw(random, (rows, 2 * columns + 1), lot_rows)

@@ -12,7 +12,19 @@ BONDING_SETTINGS = ["oven_c", "cure_min", "press_bar", "glue_g", "primer"]
 
 
 def production_line(lots: int = 120, parts: int = 25, seed: int = 0) -> pd.DataFrame:
-    """Settings per part, two measurements taken afterwards (`measured_*`), and a `grade`."""
+    """Simulate an injection-moulding line, with one row per part.
+
+    Each part has an id, a lot, its settings, two measurements taken afterwards (`measured_*`)
+    and a `grade`, which is one of `GRADES`.
+
+    Args:
+        lots: The number of production lots.
+        parts: The number of parts in each lot.
+        seed: Another seed gives other lots of the same process.
+
+    Example:
+        >>> lotcast.train(production_line(), target="grade", late="measured_*")
+    """
     random = np.random.default_rng(seed)
     count = lots * parts
 
@@ -66,7 +78,7 @@ def _coded(runs: pd.DataFrame) -> Array:
 
 
 def true_strength(runs: pd.DataFrame) -> Array:
-    """The mean strength of a bond. It would be highest at settings that are never run."""
+    """The true mean strength of each run of `bonding_line`. Its peak lies where none is run."""
     heat, cure, press, glue = _coded(runs)
     return np.asarray(
         50
@@ -80,8 +92,11 @@ def true_strength(runs: pd.DataFrame) -> Array:
 
 
 def bonding_line(rows: int = 2_000, seed: int = 0) -> pd.DataFrame:
-    """Oven and cure time go together, one patch of pressure and glue is avoided, and hot runs are
-    noisier. `oven_probe_c` follows the oven, and `noise_*` mean nothing."""
+    """Simulate bonding runs and their `strength`, to test recommendations against the truth.
+
+    Oven and cure time go together, one patch of pressure and glue is avoided, and hot runs are
+    noisier. `oven_probe_c` follows the oven, and `noise_*` mean nothing.
+    """
     random = np.random.default_rng(seed)
     heat = random.normal(size=rows)
     cure = 0.75 * heat + 0.66 * random.normal(size=rows)
@@ -104,13 +119,13 @@ def bonding_line(rows: int = 2_000, seed: int = 0) -> pd.DataFrame:
 
 
 def _correlated_distance(runs: pd.DataFrame) -> Array:
-    """Of oven and cure time from their centre, in standard deviations."""
+    """The distance of oven and cure time from their centre, in standard deviations."""
     heat, cure, _, _ = _coded(runs)
     return np.asarray(np.hypot(heat, (cure - 0.75 * heat) / 0.66))
 
 
 def is_unexplored(runs: pd.DataFrame) -> Array:
-    """Outside the ellipse that holds 99.9% of runs, or well inside the avoided patch."""
+    """Per run, whether it is outside the ellipse of 99.9% of runs, or in the avoided patch."""
     _, _, press, glue = _coded(runs)
     return np.asarray(
         (_correlated_distance(runs) > 3.72) | (np.hypot(press - 0.2, glue + 0.1) < 0.25)
@@ -125,6 +140,6 @@ def _usual_and_best() -> tuple[float, float]:
 
 
 def gained_share(settings: pd.DataFrame) -> Array:
-    """0 for the average run, and 1 for the best inside the ellipse that holds 99% of runs."""
+    """Per run, its gain in strength: 0 is the average, and 1 the best among the usual 99%."""
     usual, best = _usual_and_best()
     return np.asarray((true_strength(settings.assign(humidity_pct=50)) - usual) / (best - usual))

@@ -22,7 +22,7 @@ def grades():
 
 
 @pytest.fixture(scope="module")
-def amounts():
+def regression():
     return fit(process_in_lots(3_000, 1, 0).drop(columns="lot"), spec=SPEC).model
 
 
@@ -31,7 +31,7 @@ def with_lots():
     return fit(graded(process_in_lots(120, 25, 0, 0.5, effect=1)), grades=GRADES).model
 
 
-@pytest.fixture(params=["grades", "amounts"])
+@pytest.fixture(params=["grades", "regression"])
 def model(request):
     return request.getfixturevalue(request.param)
 
@@ -51,12 +51,19 @@ def of_kind(table, kind):
     return table.filter(regex=f"^{kind}_").to_numpy()
 
 
-def test_columns(grades, amounts, rows):
+def test_columns(grades, regression, rows):
     per_grade = [f"{kind}_{grade}" for grade in GRADES for kind in KINDS]
     assert list(grades.predict_lots(rows, "lot")) == ["lot", "n", *per_grade]
     per_side = [f"{kind}_{side}" for side in ("in_spec", "out_of_spec") for kind in KINDS]
     means = ["mean", "mean_lower", "mean_upper"]
-    assert list(amounts.predict_lots(rows, "lot")) == ["lot", "n", *means, *per_side, "ppm", "ppk"]
+    assert list(regression.predict_lots(rows, "lot")) == [
+        "lot",
+        "n",
+        *means,
+        *per_side,
+        "ppm",
+        "ppk",
+    ]
 
 
 def test_lots_sum_up_their_rows_in_order_of_first_appearance(model, rows):
@@ -161,9 +168,9 @@ def test_drift_counts_as_a_lot_effect():
     assert lot_coverage(model, process_in_lots(400, 30, 1, effect=1))["mean"]["coverage"] > 0.8
 
 
-def test_capability_includes_the_noise(amounts):
+def test_capability_includes_the_noise(regression):
     lots = process_in_lots(30, 2_000, 4, likeness=0.9)
-    table, values = amounts.predict_lots(lots, "lot"), lots.groupby("lot", sort=False).y
+    table, values = regression.predict_lots(lots, "lot"), lots.groupby("lot", sort=False).y
     margin = np.minimum(values.mean() - SPEC["lower"], SPEC["upper"] - values.mean())
     assert np.abs(table.ppk - (margin / values.std() / 3).to_numpy()).mean() < 0.05
     assert table.ppm.to_numpy() == pytest.approx(1e6 * table.rate_out_of_spec.to_numpy())

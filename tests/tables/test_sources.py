@@ -61,7 +61,7 @@ def test_frames_with_odd_labels(cells):
     assert cells(read_table(frame)) == {"lot": ["L1"], "0": [1], "a": [2], "a_2": [3]}
 
 
-def test_long_ids_with_gaps_stay_exact(cells):
+def test_long_ids_with_missing_values_stay_exact(cells):
     frame = pd.DataFrame({"id": pd.array([2**60 + 1, None], "Int64")})
     assert cells(read_table(frame)) == {"id": [str(2**60 + 1), None]}
 

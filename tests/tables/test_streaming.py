@@ -36,11 +36,11 @@ def test_float32_only_where_it_keeps_values_apart(suffix, large, tmp_path, small
 
 def test_late_rows_can_change_a_column(read, small_parts, cells):
     codes = [*["1.50"] * 2_000, *(f"K{n}" for n in range(4_000))]
-    gaps = [*[""] * 5_000, *range(1_000)]
-    rows = "".join(f'{code},{gap},"a\nb"\n' for code, gap in zip(codes, gaps, strict=True))
-    columns = cells(read("code,gap,note\n" + rows))
+    sparse = [*[""] * 5_000, *range(1_000)]
+    rows = "".join(f'{code},{late},"a\nb"\n' for code, late in zip(codes, sparse, strict=True))
+    columns = cells(read("code,late,note\n" + rows))
     assert columns["code"] == codes
-    assert columns["gap"] == [*[None] * 5_000, *range(1_000)]
+    assert columns["late"] == [*[None] * 5_000, *range(1_000)]
 
 
 def test_a_table_too_large_for_memory_is_refused(large, read, small_parts, monkeypatch):

@@ -25,7 +25,7 @@ def test_numbered_classes_are_pointed_out():
 
 
 @pytest.mark.parametrize("spelling", ["{}%", "$ {}", "{} €"])
-def test_a_target_with_a_sign_is_an_amount(tmp_path, spelling):
+def test_a_target_with_a_sign_is_numeric(tmp_path, spelling):
     frame = process_table(200).assign(y=lambda rows: (90 + rows.y).round(1))
     frame.assign(y=frame.y.map(spelling.format)).to_csv(tmp_path / "parts.csv", index=False)
     np.testing.assert_allclose(problem_of(None, data=tmp_path / "parts.csv").truth, frame.y)

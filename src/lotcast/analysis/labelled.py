@@ -20,6 +20,8 @@ from lotcast.tables.row_keys import hash_labels
 
 @dataclass(frozen=True)
 class Labelled:
+    """The labelled rows of a table, with a model's predictions for them."""
+
     #: The rows that have a label.
     frame: pd.DataFrame
     predictions: LabelledPredictions
@@ -28,6 +30,7 @@ class Labelled:
     notes: list[str]
 
     def take(self, rows: Rows) -> "Labelled":
+        """The same for a subset of the rows."""
         return Labelled(
             self.frame.iloc[rows], self.predictions.take(rows), self.units[rows], self.notes
         )
@@ -40,6 +43,7 @@ def predict_labelled(
     labels: Source | None = None,
     lot: str | None = None,
 ) -> Labelled:
+    """Read a source and predict those of its rows that have a label."""
     given_id = model.card.recipe.get("id") and model.roles.id
     name = model.target.name
     as_written = (lot or model.lot_rates.lot, name if model.target.classes else None)
@@ -63,7 +67,7 @@ def predict_labelled(
 
 
 def score_labelled(model: FittedModel, labelled: Labelled) -> Score:
-    """The baseline is the best constant for these very rows."""
+    """Score the predictions, beside the best constant for these same rows."""
     metric, truth = model.card.score.metric, labelled.predictions.truth
     baseline = naive_predictions(model.target, metric, truth, truth)
     predictions, units = labelled.predictions, labelled.units

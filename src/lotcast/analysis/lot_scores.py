@@ -19,7 +19,7 @@ def _compared(
 
 
 def score_lots(model: FittedModel, labelled: Labelled, lot: str | None = None) -> dict[str, float]:
-    """Every lot and class counts the same. Empty if the rows name no lots."""
+    """The error, coverage and width of the lot rates, each lot weighing the same. {} if no lots."""
     if find_lot_column(model, lot, labelled.frame) is None:
         return {}
     tally, truth = LotTally(model, lot), labelled.predictions.truth
@@ -42,7 +42,7 @@ def score_lots(model: FittedModel, labelled: Labelled, lot: str | None = None) -
 
 
 def score_intervals(model: FittedModel, labelled: Labelled) -> dict[str, float]:
-    """Of single rows. Empty for classes."""
+    """The coverage and width of the row intervals, and the yield. Empty for classification."""
     if model.noise is None:
         return {}
     truth, predicted = labelled.predictions.truth, labelled.predictions.chosen

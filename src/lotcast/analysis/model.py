@@ -18,7 +18,15 @@ class Model(FittedModel):
     """What `lotcast.load` returns, and what a training's result holds."""
 
     def predict_lots(self, rows: Input, lot: str | None = None) -> pd.DataFrame:
-        """The columns that `lotcast predict --per-lot` writes. `lot` names the column of lots."""
+        """Predict each lot's rates or mean with intervals, as `lotcast predict --per-lot` does.
+
+        Args:
+            rows: As for `predict`.
+            lot: The column that names each row's lot. Default: the one from training.
+
+        Example:
+            >>> model.predict_lots("planned.csv")[["lot", "rate_Fail", "upper_Fail"]]
+        """
         tally = LotTally(self, lot)
         tally.add(self.frame(rows, lot or self.lot_rates.lot))
         return tally.table()
@@ -32,23 +40,57 @@ class Model(FittedModel):
         label: object = None,
         references: int = REFERENCES,
     ) -> pd.DataFrame:
-        """The columns that `lotcast explain` writes. `label` is the class to explain."""
+        """Split each prediction into a contribution per driver, as `lotcast explain` does.
+
+        Args:
+            rows: As for `predict`.
+            per_lot: Give each lot's mean instead of each row.
+            lot: The column that names each row's lot. It implies `per_lot`.
+            label: The class to explain. Default: the positive one, or else the predicted one.
+            references: How many training rows to compare with. Fewer is faster.
+
+        Example:
+            >>> model.explain("planned.csv", label="Fail")["main_reason"]
+        """
         explainer, frame = Explainer(self, label, references), self.frame(rows, lot)
         return explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
 
     def recommend(self, **request: Any) -> "Recommendation":
-        """Better settings. The keywords are the fields of `RecommendationRequest`."""
+        """Find better settings among those that the process has run, as `lotcast recommend` does.
+
+        Args:
+            **request: One goal (`maximize`, `minimize`, `aim`, `grade` or `in_spec`), and any of
+                `vary`, `fix`, `bounds`, `steps`, `current`, `enough` and `candidates`.
+                `RecommendationRequest` describes them.
+
+        Example:
+            >>> model.recommend(grade="Excellent", vary=["melt_temp_c", "cooling_s"]).to_frame()
+        """
         from lotcast.analysis.recommendation.advice import recommend
         from lotcast.analysis.recommendation.request import RecommendationRequest
 
         return recommend(self, RecommendationRequest(**request))
 
     def report(self, path: str | Path) -> None:
-        """Write the page of `lotcast report`, without the gate's decision."""
+        """Write the page of `lotcast report`, without the gate's decision.
+
+        Args:
+            path: The file to write, ending in .html.
+
+        Example:
+            >>> model.report("line.html")
+        """
         from lotcast.analysis.report import write_report
 
         write_report(self, Path(path))
 
     def save(self, folder: str | Path) -> None:
-        """Write a model folder, which `lotcast.load` and every command accept."""
+        """Write a model folder, which `lotcast.load` and every command accept.
+
+        Args:
+            folder: Where to write it.
+
+        Example:
+            >>> model.save("models/line")
+        """
         save_model(self, Path(folder))

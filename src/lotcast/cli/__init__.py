@@ -68,6 +68,7 @@ def _describe(error: Exception) -> str:
 
 
 def load_commands() -> typer.Typer:
+    """Import every command, and return the app with them in the order of the help."""
     for name in _COMMANDS.split():
         importlib.import_module(f"lotcast.cli.commands.{name}")
     order = _COMMANDS.split().index
@@ -78,6 +79,7 @@ def load_commands() -> typer.Typer:
 
 
 def main() -> None:
+    """Run the command line, and turn each error into a message and an exit status."""
     from lotcast.cli.output import fail
 
     collect_rarely()

@@ -35,29 +35,19 @@ Cluster = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask scheduler's workers.")
 ]
 
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as gbk.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The workbook's sheet.")]
-Separator = Annotated[str | None, Option(metavar="CHAR", help="What parts the columns.")]
-Decimal = Annotated[str | None, Option(metavar=".|,", help="The decimal mark.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
-]
-DayFirst = Annotated[
-    bool | None, Option("--day-first/--month-first", help="How to read 01/02/2027.")
-]
-Missing = Annotated[list[str] | None, Option(metavar="LIST", help="Values that mean missing.")]
-Query = Annotated[str | None, Option(metavar="SQL", help="The query, if DATA is a database URL.")]
-
-
 _READING = {
-    "encoding": Encoding,
-    "sheet": Sheet,
-    "separator": Separator,
-    "decimal": Decimal,
-    "header": Header,
-    "day_first": DayFirst,
-    "missing": Missing,
-    "query": Query,
+    "encoding": Annotated[str | None, valued("NAME", "The text encoding, such as gbk.")],
+    "sheet": Annotated[str | None, valued("NAME", "The workbook's sheet.")],
+    "separator": Annotated[str | None, valued("CHAR", "The character between cells.")],
+    "decimal": Annotated[str | None, valued(".|,", "The decimal mark.")],
+    "header": Annotated[
+        bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
+    ],
+    "day_first": Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read 01/02/2027.")
+    ],
+    "missing": Annotated[list[str] | None, valued("LIST", "Values that mean missing.")],
+    "query": Annotated[str | None, valued("SQL", "The query, if DATA is a database URL.")],
 }
 
 
@@ -81,6 +71,7 @@ def reads_tables(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def read_options(reading: dict[str, Any]) -> "ReadOptions":
+    """Validate the reading flags that `reads_tables` collected."""
     from lotcast.core.settings import check
     from lotcast.tables import ReadOptions
 

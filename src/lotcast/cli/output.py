@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 
 def note(*lines: str) -> None:
+    """Print lines to standard error."""
     for line in lines:
         print(line, file=sys.stderr)
 
@@ -27,6 +28,7 @@ def finish(as_json: bool, result: dict[str, Any], *lines: str) -> None:
 
 
 def fail(message: str, status: int) -> NoReturn:
+    """Print an error, also as JSON under --json, and exit with `status`."""
     note(f"Error: {message}")
     if "--json" in sys.argv:
         print(json.dumps({"error": message}))
@@ -50,6 +52,7 @@ def _cell(value: object) -> str:
 
 
 def score_line(metric: str, score: float, interval: Sequence[float], baseline: float) -> str:
+    """A score with its interval and the baseline, in words."""
     return (
         f"{metric} {score:.5g} (95% interval {interval[0]:.5g} to {interval[1]:.5g}); "
         f"naive baseline {baseline:.5g}"

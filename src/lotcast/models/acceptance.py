@@ -17,7 +17,7 @@ _ACCEPTED_LABELS = {"pass", "passed", "ok", "good", "accept", "accepted", "gut",
 
 
 class Spec(Settings):
-    """Limits on an amount. A value on a limit is in spec."""
+    """Specification limits on a numeric target. A value on a limit is in spec."""
 
     lower: float | None = None
     upper: float | None = None
@@ -32,16 +32,20 @@ class Spec(Settings):
 
     @property
     def limits(self) -> tuple[float, float]:
+        """The lower and the upper limit, infinite where there is none."""
         return (
             -math.inf if self.lower is None else self.lower,
             math.inf if self.upper is None else self.upper,
         )
 
     def holds(self, values: "Array") -> "Array":
+        """Per value, whether it is in spec."""
         return (values >= self.limits[0]) & (values <= self.limits[1])
 
 
 class Costs(Settings):
+    """The costs of the two wrong decisions about a part."""
+
     #: Of passing a bad part, and of rejecting a good one. Only their ratio sets the threshold.
     escape: float = Field(gt=0)
     false_reject: float = Field(gt=0)
@@ -49,6 +53,7 @@ class Costs(Settings):
     reject: Label | None = None
 
     def bad_class(self, target: "Target") -> int:
+        """The position of the class to reject: as named, or else inferred from the labels."""
         if self.reject is not None:
             return target.position(self.reject, "`costs.reject`")
         if target.ordered:

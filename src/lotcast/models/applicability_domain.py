@@ -21,12 +21,12 @@ _ROWS_PER_CATEGORY = 20
 
 
 def spread_rows(count: int, most: int) -> Rows:
-    """Up to `most` of `count` rows, in random order but always the same."""
+    """Choose up to `most` of `count` rows at random, the same ones on every call."""
     return np.random.default_rng(0).choice(count, min(most, count), replace=False)
 
 
 def standardised(values: Array) -> Array:
-    """Per column, mean 0 and deviation 1. Missing values become 0."""
+    """Scale each column to mean 0 and deviation 1. Missing values become 0."""
     known = ~np.isnan(values)
     counts = np.maximum(known.sum(axis=0), 1)
     filled = np.where(known, values, 0).astype(np.float64)
@@ -50,7 +50,7 @@ def whitening(values: Array, floor: float) -> Array:
 @stored("ellipsoid")
 @dataclass(frozen=True)
 class Ellipsoid:
-    """Holds the usual combinations of a few columns."""
+    """An ellipsoid around the usual combinations of a few columns."""
 
     columns: Array
     centre: Array
@@ -59,6 +59,7 @@ class Ellipsoid:
 
     @classmethod
     def around(cls, sample: Matrix, candidates: list[int]) -> "Ellipsoid":
+        """Fit it to the first few `candidates` that have hardly any missing values."""
         complete = np.isnan(sample).mean(axis=0) < 0.02
         most = min(_MOST_JOINT_COLUMNS, len(sample) // 15)
         columns = np.array([c for c in candidates if complete[c]][:most], np.intp)
@@ -72,6 +73,7 @@ class Ellipsoid:
         return cls(columns, centre, axes / (_JOINT_MARGIN * usual or 1))
 
     def excludes(self, features: Matrix) -> Array:
+        """Per row, whether it lies outside."""
         mapped = (features[:, self.columns] - self.centre) @ self.axes
         return np.asarray(np.square(mapped).sum(axis=1) > 1)
 
@@ -79,6 +81,8 @@ class Ellipsoid:
 @stored("territory")
 @dataclass(frozen=True)
 class ApplicabilityDomain:
+    """The region that the training rows cover. A row outside it is marked `unusual`."""
+
     #: The features of some training rows, without their ids, lots or outcomes.
     sample: Matrix
     #: Per number column, the least and the greatest value in training.
@@ -87,13 +91,13 @@ class ApplicabilityDomain:
     #: Per number column, the values past which a row is unusual.
     floor: Array
     ceiling: Array
-    #: Category columns that had no gap in training, and few enough categories to know them all.
+    #: Category columns that were never missing in training, with few enough categories to know all.
     closed: Array
     joint: Ellipsoid
 
     @classmethod
     def of(cls, data: Dataset, numbers: int, ranked: list[int]) -> "ApplicabilityDomain":
-        """The first `numbers` features are number columns. `ranked` lists those that matter."""
+        """Fit it. The first `numbers` features are numeric. `ranked` lists those that matter."""
         most = int(np.clip(_MOST_VALUES // data.width, _FEWEST_ROWS, _MOST_ROWS))
         sample = data.features[spread_rows(len(data), most)]
         even, odd = data.features[::2, :numbers], data.features[1::2, :numbers]
@@ -114,7 +118,7 @@ class ApplicabilityDomain:
         return cls(sample, low, high, low - margin, high + margin, np.array(closed, np.intp), joint)
 
     def unusual(self, features: Matrix) -> Array:
-        """Per row: a number far out of range, a new category, or a combination far from any."""
+        """Per row, whether it has a far-off number, a new category or a far-off combination."""
         numbers = features[:, : len(self.floor)]
         far = ((numbers < self.floor) | (numbers > self.ceiling)).any(axis=1)
         new = np.isnan(features[:, self.closed]).any(axis=1)

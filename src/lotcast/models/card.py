@@ -9,6 +9,8 @@ from lotcast.storage import stored
 @stored("score")
 @dataclass(frozen=True)
 class Score:
+    """A model's score on one metric, with its interval and the naive baseline's score."""
+
     metric: str
     value: float
     #: The 95% interval.
@@ -23,6 +25,8 @@ class Score:
 @stored("card")
 @dataclass(frozen=True)
 class Card:
+    """The model card: how a model was trained, on what, and how well it scored."""
+
     #: ISO 8601, UTC.
     trained: str
     rows: int

@@ -14,11 +14,12 @@ _WORDS = {"escape_rate": "of bad parts escape", "false_reject_rate": "of good pa
 
 
 def part_costs(costs: Costs, is_bad: Array, is_rejected: Array) -> Array:
+    """Per part, the cost of the decision: that of an escape, of a false reject, or zero."""
     return costs.escape * (is_bad & ~is_rejected) + costs.false_reject * (is_rejected & ~is_bad)
 
 
 def cost_scores(costs: Costs, target: Target, predictions: LabelledPredictions) -> dict[str, float]:
-    """The escapes are a share of the bad parts, and the false rejects of the good ones."""
+    """The share of bad parts that escape, of good parts rejected, and the mean cost per part."""
     bad = costs.bad_class(target)
     is_bad, is_rejected = predictions.truth == bad, predictions.chosen == bad
     mistakes = {"escape_rate": ~is_rejected[is_bad], "false_reject_rate": is_rejected[~is_bad]}

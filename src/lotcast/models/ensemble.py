@@ -1,4 +1,4 @@
-"""A fitted ensemble: members, the way their scores combine, and post-processing."""
+"""A fitted ensemble: members, the way their predictions combine, and post-processing."""
 
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -27,8 +27,10 @@ def _libraries() -> Any:
 
 
 class Combiner(Protocol):
+    """Merges the members' predictions into one."""
+
     def combine(self, predicted: Array) -> Predictions:
-        """From members by rows by outputs, to rows by outputs."""
+        """Combine an array of members by rows by outputs into one of rows by outputs."""
 
 
 def _weighted_sum(weights: Array, predicted: Array) -> Array:
@@ -39,9 +41,12 @@ def _weighted_sum(weights: Array, predicted: Array) -> Array:
 @stored("blend")
 @dataclass(frozen=True)
 class Blend:
+    """A weighted average of the members."""
+
     weights: Array
 
     def combine(self, predicted: Array) -> Predictions:
+        """The weighted average of the members' predictions."""
         return _weighted_sum(self.weights, predicted)
 
 
@@ -54,6 +59,7 @@ class LinearStacker:
     bias: Array
 
     def combine(self, predicted: Array) -> Predictions:
+        """Weight the members' values or log probabilities, and add the bias."""
         margins = _weighted_sum(self.weights, to_margins(predicted)) + self.bias
         return from_margins(margins, len(self.bias) if len(self.bias) > 1 else 0)
 
@@ -67,10 +73,12 @@ class Stack:
 
     @staticmethod
     def inputs(predicted: Array) -> Matrix:
+        """The members' predictions side by side. Of two classes, one column is enough."""
         free = predicted[:, :, 1:] if predicted.shape[2] == 2 else predicted
         return np.hstack(list(free), dtype=np.float32)
 
     def combine(self, predicted: Array) -> Predictions:
+        """Predict from the members' predictions."""
         return self.learner.predict(self.inputs(predicted))
 
 
@@ -83,6 +91,7 @@ class Correction:
 
     @staticmethod
     def inputs(predicted: Predictions, member_predictions: Array, features: Matrix) -> Matrix:
+        """The features, the combined prediction and the members' predictions, side by side."""
         return np.hstack(
             [features, Stack.inputs(np.concatenate([predicted[None], member_predictions]))]
         )
@@ -90,6 +99,7 @@ class Correction:
     def apply(
         self, predicted: Predictions, member_predictions: Array, features: Matrix
     ) -> Predictions:
+        """The combined predictions with the correction added."""
         steps = self.forest.predict(self.inputs(predicted, member_predictions, features))
         return from_margins(
             free_margins(predicted) + steps, predicted.shape[1] * (predicted.shape[1] > 1)
@@ -119,16 +129,19 @@ def choose(predicted: Predictions, threshold: Threshold | None) -> Array:
 @stored("ensemble")
 @dataclass(frozen=True)
 class Ensemble:
+    """The fitted members, their combiner, and the post-processing that follows."""
+
     #: Per input of the combiner, the fits of one configuration, which are averaged.
     members: list[list[Member]]
     combiner: Combiner
     calibration: LinearStacker | None = None
     threshold: Threshold | None = None
-    #: The least and the greatest value that an amount can take.
+    #: The least and the greatest value that a numeric target can take.
     limits: Array | None = None
     correction: Correction | None = None
 
     def member_predictions(self, features: Matrix) -> Array:
+        """Each member's predictions, as an array of members by rows by outputs."""
         shared: dict[str, Matrix] = {}
         return np.array(
             [
@@ -138,6 +151,7 @@ class Ensemble:
         )
 
     def combine(self, member_predictions: Array, features: Matrix) -> Predictions:
+        """Combine the members' predictions, then calibrate, correct and clip them."""
         predicted = self.combiner.combine(member_predictions)
         if self.calibration is not None:
             predicted = self.calibration.combine(predicted[None])

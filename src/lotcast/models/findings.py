@@ -25,6 +25,8 @@ class Curve:
 @stored("driver")
 @dataclass(frozen=True)
 class Driver:
+    """A column, or a group of related columns, and how much the model depends on it."""
+
     #: Columns that move together. The model leans most on the first.
     columns: list[str]
     #: Its part in the loss that shuffling the drivers, one at a time, adds on held-out rows.
@@ -37,6 +39,7 @@ class Driver:
 
     @property
     def label(self) -> str:
+        """A short name for the group of columns."""
         first, *others = self.columns
         return " + ".join(self.columns) if len(others) < 2 else f"{first} + {len(others)} related"
 
@@ -44,6 +47,8 @@ class Driver:
 @stored("lot check")
 @dataclass(frozen=True)
 class LotCheck:
+    """The predicted and the actual result of one held-out lot."""
+
     name: str
     rows: int
     #: The rate of each class, or the mean.
@@ -78,6 +83,8 @@ class Checks:
 @stored("findings", domain="territory")
 @dataclass(frozen=True)
 class Findings:
+    """A model's drivers, its applicability domain and its checks on held-out rows."""
+
     #: Strongest first. Of a wide table, only those that the model reacts to most.
     drivers: list[Driver]
     domain: ApplicabilityDomain

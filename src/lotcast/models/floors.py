@@ -39,6 +39,7 @@ def _each(floors: Floors, target: Target) -> Iterator[_Floor]:
 
 
 def check_floors(floors: Floors, target: Target) -> None:
+    """Refuse floors that name an unknown metric or class, or that no model can reach."""
     for floor in _each(floors, target):
         best = floor.metric.perfect
         if floor.limit > best if floor.metric.higher_is_better else floor.limit < best:

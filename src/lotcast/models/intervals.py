@@ -18,7 +18,7 @@ _KNOTS = 41
 @stored("scale factor")
 @dataclass(frozen=True)
 class Factor:
-    """How one or two columns multiply the error."""
+    """A multiplier of the error's size that depends on one or two columns."""
 
     bins: list[Bins]
     #: Logarithms, with one axis per column.
@@ -28,10 +28,13 @@ class Factor:
 @stored("error scale")
 @dataclass(frozen=True)
 class Scale:
+    """Predicts the size of a row's error: the usual size times each factor."""
+
     usual: float
     factors: list[Factor]
 
     def of(self, features: Matrix, predicted: Array) -> Array:
+        """The expected size of each row's error."""
         logarithm = np.zeros(len(predicted))
         for factor in self.factors:
             logarithm += factor.table[tuple(bins.find(features, predicted) for bins in factor.bins)]
@@ -54,12 +57,12 @@ class Noise:
     deviates: Array
     #: Where a part leaves the spec, below and above. None without spec limits.
     cuts: Array | None = None
-    #: The least and the greatest value that the amount can take.
+    #: The least and the greatest value that the target can take.
     limits: Array | None = None
 
     @classmethod
     def of(cls, draws: Array, scale: Scale, rows: int) -> "Noise":
-        """From held-out errors divided by their scale, which stem from `rows` different rows."""
+        """Fit it to held-out errors divided by their scale, which stem from `rows` rows."""
         from scipy.special import ndtr, ndtri
 
         rows = max(rows, 2)
@@ -84,6 +87,7 @@ class Noise:
         )
 
     def bounds(self, features: Matrix, predicted: Array) -> tuple[Array, Array]:
+        """The lower and the upper end of each row's 90% interval."""
         scale = self.scale.of(features, predicted)
         least, most = (-np.inf, np.inf) if self.limits is None else self.limits
         lower, upper = predicted + self.low * scale, predicted + self.high * scale
@@ -94,6 +98,7 @@ class Noise:
         return np.asarray(np.interp((value - predicted) / scale, self.draws, self.deviates))
 
     def chance_in_spec(self, features: Matrix, predicted: Array) -> Array:
+        """Per row, the probability that its outcome is within the spec limits."""
         from scipy.special import ndtr
 
         if self.cuts is None:
@@ -109,10 +114,11 @@ class Noise:
 
     @property
     def column_names(self) -> list[str]:
+        """The names of the output columns that follow `prediction`."""
         return ["lower", "upper", *([] if self.cuts is None else ["p_in_spec"])]
 
     def columns(self, features: Matrix, predicted: Array) -> dict[str, Array]:
-        """What follows `prediction` in the output."""
+        """The output columns that follow `prediction`: the interval, and the chance in spec."""
         chance = [] if self.cuts is None else [self.chance_in_spec(features, predicted)]
         return dict(
             zip(self.column_names, [*self.bounds(features, predicted), *chance], strict=True)

@@ -32,13 +32,16 @@ class ErrorBands:
     #: The limits of the measurement: a sign that training never saw is not predicted.
     limits: Array
 
-    def around(self, scores: Array) -> Array:
-        return np.asarray(scores[:, None] + self.errors[np.searchsorted(self.edges, scores)])
+    def around(self, predicted: Array) -> Array:
+        """Per row, its prediction plus each error quantile of its band."""
+        return np.asarray(predicted[:, None] + self.errors[np.searchsorted(self.edges, predicted)])
 
 
 @stored("measurements")
 @dataclass(frozen=True)
 class Measurements:
+    """Predicts the late measurements from the settings."""
+
     columns: list[LateColumn]
     scale: MeasurementScale
     stage: FirstStage
@@ -46,15 +49,15 @@ class Measurements:
 
     def predict(self, features: Matrix) -> dict[str, Any]:
         """Per number its expected value and 90% range, per category its likeliest level."""
-        scores = self.stage.predict(features) if len(features) else np.empty((0, len(self.bands)))
+        scaled = self.stage.predict(features) if len(features) else np.empty((0, len(self.bands)))
         predicted: dict[str, Any] = {}
         chances: dict[str, dict[str, Array]] = {}
         for position, (column, bands) in enumerate(zip(self.columns, self.bands, strict=True)):
             if column.level is not None:
-                chance = self.scale.undo(scores[:, position], position).clip(0, 1)
+                chance = self.scale.undo(scaled[:, position], position).clip(0, 1)
                 chances.setdefault(column.name, {})[column.level] = chance
                 continue
-            values = self.scale.undo(bands.around(scores[:, position]), position)
+            values = self.scale.undo(bands.around(scaled[:, position]), position)
             values = values.clip(*bands.limits) + column.offset
             predicted[f"expected_{column.name}"] = values[:, 2:].mean(axis=1)
             predicted[f"lower_{column.name}"], predicted[f"upper_{column.name}"] = values[:, :2].T

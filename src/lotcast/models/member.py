@@ -1,4 +1,4 @@
-"""One fitted learner, with the views that feed it."""
+"""One fitted learner, with the transformers that feed it."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,6 +15,8 @@ from lotcast.transformers import Transformer
 @stored("config", transformers="views")
 @dataclass(frozen=True)
 class Config:
+    """A learner's name, its transformers and its hyperparameters."""
+
     learner: str
     transformers: list[str]
     params: dict[str, Any]
@@ -23,6 +25,8 @@ class Config:
 @stored("step", transformer="view")
 @dataclass(frozen=True)
 class Step:
+    """A fitted transformer in a member's pipeline."""
+
     transformer: Transformer
     #: Equal for steps that give equal features, so that members can share the work.
     key: str
@@ -31,7 +35,7 @@ class Step:
 @stored("target scale")
 @dataclass(frozen=True)
 class TargetScale:
-    """Learners see a standardised amount, or only the classes that their rows hold."""
+    """The target as a learner sees it: standardised, or only the classes that its rows hold."""
 
     classes: int
     present: Array
@@ -42,6 +46,7 @@ class TargetScale:
 
     @classmethod
     def of(cls, train: Dataset) -> "TargetScale":
+        """Fit it to the training rows."""
         if train.classes:
             present = np.flatnonzero(np.bincount(train.target))
             return cls(train.classes, present, 0.5 / (len(train) + train.classes), 0.0, 1.0)
@@ -49,12 +54,14 @@ class TargetScale:
         return cls(0, np.zeros(0, np.intp), 0.0, centre, spread or 1.0)
 
     def apply(self, target: Array) -> Array:
+        """Convert target values to the learner's scale."""
         if not self.classes:
             return ((target - self.centre) / self.spread).astype(np.float32)
         # A row of an absent class only ever guides early stopping, as its nearest class.
         return np.searchsorted(self.present, target).clip(max=len(self.present) - 1)
 
     def undo(self, predicted: Predictions) -> Predictions:
+        """Convert a learner's predictions back to the target's scale or its full set of classes."""
         if not self.classes:
             return predicted.astype(np.float64) * self.spread + self.centre
         if len(self.present) == self.classes:
@@ -67,13 +74,15 @@ class TargetScale:
 @stored("member")
 @dataclass(frozen=True)
 class Member:
+    """One fitted pipeline of an ensemble: transformers, then a predictor."""
+
     config: Config
     steps: list[Step]
     predictor: Predictor
     scale: TargetScale
 
     def predict(self, features: Matrix, shared: dict[str, Matrix] | None = None) -> Predictions:
-        """`shared` holds the views that other members have computed for the same rows."""
+        """Predict. `shared` caches transformed features between members, for the same rows."""
         shared = {} if shared is None else shared
         for step in self.steps:
             if step.key not in shared:

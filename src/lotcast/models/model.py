@@ -33,7 +33,7 @@ Input = Source | dict[str, Any] | list[dict[str, Any]]
 
 @dataclass(frozen=True)
 class Identity:
-    """Where the registry keeps a model."""
+    """A registered model's name, version number and MLflow run."""
 
     name: str
     version: int
@@ -43,7 +43,7 @@ class Identity:
 @stored("model")
 @dataclass
 class FittedModel:
-    """All that a training stores, and what predicting rows needs of it."""
+    """Everything that a training stores, with the methods that predict rows."""
 
     target: Target
     roles: Roles
@@ -74,35 +74,64 @@ class FittedModel:
 
     @cached_property
     def conventions(self) -> ReadOptions:
+        """How the training table wrote numbers, dates and missing values."""
         return ReadOptions(**self.card.conventions)
 
     @cached_property
     def spec(self) -> Spec | None:
+        """The recipe's specification limits, if any."""
         return Spec(**given) if (given := self.card.recipe.get("spec")) else None
 
     @cached_property
     def costs(self) -> Costs | None:
+        """The recipe's costs of wrong decisions, if any."""
         return Costs(**given) if (given := self.card.recipe.get("costs")) else None
 
     @cached_property
     def lot_rates(self) -> LotRates:
+        """The recipe's settings for the table of lots."""
         return LotRates(**self.card.recipe.get("lot_rates", {}))
 
     def predict(self, rows: Input) -> pd.DataFrame:
-        """The columns that `lotcast predict` writes, with the index of `rows`."""
+        """Predict each row, as `lotcast predict` does.
+
+        Args:
+            rows: A DataFrame, a path, a dict for one row, or a list of dicts.
+
+        Returns:
+            A frame with the index of `rows`: `prediction`, its probabilities or interval,
+            `model_version` and `unusual`.
+
+        Example:
+            >>> lotcast.load("line").predict("planned.csv")["prediction"]
+        """
         return self.predict_frame(self.frame(rows))
 
     def predict_proba(self, rows: Input) -> pd.DataFrame:
-        """One column of probabilities per class, named by its label."""
+        """Predict the probability of each class, in a column named by its label.
+
+        Args:
+            rows: As for `predict`.
+
+        Example:
+            >>> model.predict_proba("planned.csv")["Fail"]
+        """
         if not self.target.classes:
-            raise UserError(f"{self.target.name!r} is an amount and has no classes. Use predict.")
+            raise UserError(f"{self.target.name!r} is numeric and has no classes. Use predict.")
         frame = self.frame(rows)
         return pd.DataFrame(
             self.predict_array(frame), index=frame.index, columns=self.target.classes
         )
 
     def predict_measurements(self, rows: Input) -> pd.DataFrame:
-        """Each late measurement's expected value and 90% range, with the index of `rows`."""
+        """Predict each late measurement's value and 90% range. The model needs `late` columns.
+
+        Args:
+            rows: As for `predict`.
+
+        Example:
+            >>> model.predict_measurements("planned.csv")["expected_measured_warp_mm"]
+        """
         if self.measurements is None:
             raise UserError("This model learnt from no late measurements. Train it with --late.")
         frame = self.frame(rows)
@@ -126,6 +155,7 @@ class FittedModel:
         return read_table(source, options or ReadOptions(), **self._reading(also), **keywords)
 
     def batches(self, source: Source, options: ReadOptions, *also: str | None) -> Iterator[Table]:
+        """Read as `read` does, in batches and in constant memory."""
         return read_batches(source, options, **self._reading(also))
 
     def frame(self, rows: Input, *also: str | None) -> pd.DataFrame:
@@ -144,9 +174,11 @@ class FittedModel:
         return self.read(frame, None, *also).frame.set_axis(frame.index)
 
     def features(self, frame: pd.DataFrame) -> Matrix:
+        """The feature matrix for a frame whose columns are spelt as in training."""
         return self.preprocessor.transform(frame, self.conventions)
 
     def predict_array(self, frame: pd.DataFrame) -> Predictions:
+        """Class probabilities or values, as an array with a row per row of the frame."""
         return self._predict_features(self.features(frame))
 
     def _predict_features(self, features: Matrix) -> Predictions:
@@ -155,6 +187,7 @@ class FittedModel:
         return self.ensemble.predict(features)
 
     def predict_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Predict as `predict` does, for a frame whose columns are spelt as in training."""
         features = self.features(frame)
         predicted = self._predict_features(features)
         chosen = choose(predicted, self.ensemble.threshold)

@@ -16,6 +16,7 @@ Swap = tuple[Sequence[int] | Array, Array]
 
 
 def features_by_column(preprocessor: Preprocessor) -> dict[str, list[int]]:
+    """For each input column, the positions of the features made from it."""
     positions: dict[str, list[int]] = {}
     for position, name in enumerate(preprocessor.sources):
         positions.setdefault(name, []).append(position)
@@ -23,7 +24,7 @@ def features_by_column(preprocessor: Preprocessor) -> dict[str, list[int]]:
 
 
 def predict_swapped(ensemble: Ensemble, rows: Matrix, swaps: list[Swap]) -> Array:
-    """Swaps by rows by outputs."""
+    """Predict the rows once per swap, into an array of swaps by rows by outputs."""
     step = max(BATCH_VALUES // rows.size, 1)
     parts = []
     for start in range(0, len(swaps), step):

@@ -22,6 +22,8 @@ _BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 500_000, 2_000
 @stored("number column")
 @dataclass(frozen=True)
 class NumberColumn:
+    """A numeric input column."""
+
     name: str
     #: Taken off first where float32 could not tell the column's values apart.
     offset: float = 0.0
@@ -30,6 +32,8 @@ class NumberColumn:
 @stored("category column")
 @dataclass(frozen=True)
 class CategoryColumn:
+    """A categorical input column, with the categories seen in training."""
+
     name: str
     #: As written, commonest first. A category's code is its position.
     levels: list[str]
@@ -44,6 +48,7 @@ class CategoryColumn:
         return {**unpadded, **exact}
 
     def encode(self, values: pd.Series) -> Array:
+        """Each value's code, or NaN if it is missing or was never seen."""
         if len(values) < 64:
             return np.array([self._codes.get(text_key(value), np.nan) for value in values.array])
         positions, distinct = pd.factorize(values)
@@ -54,12 +59,15 @@ class CategoryColumn:
 @stored("date column")
 @dataclass(frozen=True)
 class DateColumn:
+    """A date input column, and which of `DATE_PARTS` become features."""
+
     name: str
     #: The first day in training, in days since 1970.
     origin: float
     parts: list[str]
 
     def encode(self, values: pd.Series, conventions: ReadOptions) -> Array:
+        """The dates as a matrix with a column per part."""
         dates = to_dates(values, conventions)
         days = (dates - np.datetime64(0, "us")) / np.timedelta64(1, "D")
         parts = {
@@ -74,7 +82,7 @@ class DateColumn:
 @stored("preprocessor")
 @dataclass(frozen=True)
 class Preprocessor:
-    """The matrix holds the numbers, then the categories, then each date's parts."""
+    """Turns a table into features: the numbers, then the categories, then each date's parts."""
 
     numbers: list[NumberColumn]
     categories: list[CategoryColumn]
@@ -82,7 +90,7 @@ class Preprocessor:
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
-        """The input columns."""
+        """The kind of each input column, by name."""
         kinds: dict[str, Kind] = {column.name: "number" for column in self.numbers}
         kinds.update({column.name: "text" for column in self.categories})
         kinds.update({column.name: "date" for column in self.dates})
@@ -96,6 +104,7 @@ class Preprocessor:
 
     @property
     def cardinalities(self) -> Array:
+        """Per feature, its number of categories, or 0 if it is numeric."""
         counts = np.zeros(len(self.sources), np.int64)
         for position, column in enumerate(self.categories, len(self.numbers)):
             counts[position] = len(column.levels)
@@ -104,6 +113,7 @@ class Preprocessor:
     def transform(
         self, frame: pd.DataFrame, conventions: ReadOptions, into: Matrix | None = None
     ) -> Matrix:
+        """The frame's feature matrix, written to `into` if given. Absent columns are refused."""
         present = set(frame.columns.tolist())
         if missing := [name for name in self.kinds if name not in present]:
             others = [name for name in frame.columns if name not in self.kinds]
@@ -147,6 +157,7 @@ def _bounded(values: Array) -> Array:
 
 
 def fit_preprocessor(frame: pd.DataFrame, columns: list[str]) -> Preprocessor:
+    """Learn how to encode each of `columns`, as a number, a category or a date."""
     numbers, categories, dates = [], [], []
     for name in columns:
         values = frame[name]

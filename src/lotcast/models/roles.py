@@ -8,6 +8,8 @@ from lotcast.storage import stored
 @stored("roles")
 @dataclass(frozen=True)
 class Roles:
+    """The training table's columns by their use: features, id, lot, time, late or left out."""
+
     features: list[str]
     id: str | None
     lot: str | None

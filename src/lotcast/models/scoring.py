@@ -15,7 +15,7 @@ from lotcast.models.target import Target
 def naive_predictions(
     target: Target, metric: str, known: Array, truth: Array
 ) -> LabelledPredictions:
-    """The best constant answer for the metric, going by the `known` outcomes."""
+    """The baseline's predictions: the best constant for the metric on the `known` outcomes."""
     if not target.classes:
         constant = np.array([np.median(known) if metric == "mae" else known.mean()])
     else:
@@ -36,6 +36,7 @@ def summarise(
     units: Array,
     costs: Costs | None = None,
 ) -> Score:
+    """Score predictions and baseline on the metric `name`. The interval resamples `units`."""
     metric = METRICS[name]
     mistakes = cost_scores(costs, target, predictions) if costs else {}
     return Score(

@@ -15,13 +15,15 @@ from lotcast.tables.spelling import is_number
 from lotcast.tables.units import unit_of
 
 MAX_CLASSES = 1_000
-#: Whole numbers with more distinct values than this are amounts, unless `task` says otherwise.
+#: Whole numbers with more distinct values than this mean regression, unless `task` is given.
 _MOST_NUMBERED_CLASSES = 10
 
 
 @stored("target")
 @dataclass(frozen=True)
 class Target:
+    """The column to predict, and its classes if it has any."""
+
     name: str
     #: Empty for regression.
     classes: list[Any]
@@ -31,6 +33,7 @@ class Target:
 
     @property
     def task(self) -> str:
+        """Either "classification" or "regression"."""
         return "classification" if self.classes else "regression"
 
     def encode(self, values: pd.Series, conventions: ReadOptions) -> Array:
@@ -49,10 +52,12 @@ class Target:
         return np.array([*(position[text_key(label)] for label in labels), np.nan])[codes]
 
     def labels(self, positions: Array) -> Array:
+        """The class labels at these positions."""
         is_text = any(isinstance(label, str) for label in self.classes)
         return np.asarray(np.array(self.classes, object if is_text else None)[positions])
 
     def position(self, label: object, setting: str) -> int:
+        """The position of a class. If there is no such class, the error names `setting`."""
         keys = [text_key(known) for known in self.classes]
         if text_key(label) not in keys:
             raise UserError(
@@ -69,6 +74,7 @@ def infer_target(
     grades: list[str] | None = None,
     positive: str | None = None,
 ) -> Target:
+    """Work out the task, the classes and the positive class, where they are not given."""
     name = str(values.name)
     if pd.api.types.is_datetime64_any_dtype(values):
         raise UserError(f"The target {name!r} holds dates. Predict a number or a class instead.")
@@ -124,7 +130,7 @@ def _class_counts(values: pd.Series) -> Counter[Any]:
     if len(spellings) > MAX_CLASSES:
         raise UserError(
             f"The target {values.name!r} has {len(spellings):,} different values, and the limit "
-            f"is {MAX_CLASSES:,} classes. For an amount use --task regression."
+            f"is {MAX_CLASSES:,} classes. For a numeric target use --task regression."
         )
     commonest: dict[str, Any] = {}
     counts: Counter[Any] = Counter()

@@ -17,6 +17,8 @@ from lotcast.tables.writer import is_text_format
 
 @dataclass(frozen=True)
 class Written:
+    """What `predict_to_file` wrote."""
+
     output: str
     #: In the output: parts, or lots.
     rows: int
@@ -36,9 +38,11 @@ class Stream:
     notes: list[str] = field(default_factory=list)
 
     def note(self, notes: list[str]) -> None:
+        """Add the notes that are new."""
         self.notes = list(dict.fromkeys([*self.notes, *notes]))
 
     def frames(self, *also: str | None) -> Iterator[pd.DataFrame]:
+        """Yield each batch, with the columns in `also` as they are written."""
         tables = self.model.batches(self.source, self.options, *also)
         for table in _with_progress(_cut(tables, self.most_rows) if self.most_rows else tables):
             self.note(table.notes)
@@ -56,7 +60,7 @@ def predict_to_file(
     measurements: bool = False,
     cluster: str | None = None,
 ) -> Written:
-    """Naming a `lot` column implies `per_lot`."""
+    """Write a prediction per row, or with `per_lot` or `lot` the rates per lot, to `output`."""
     if measurements and (per_lot or lot):
         raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
     stream = Stream(model, source, options)
@@ -76,8 +80,8 @@ def predict_to_file(
         from lotcast.analysis.lots.rates import LotTally
 
         tally = LotTally(model, lot)
-        for frame, outputs in each(FittedModel.predict_array, lot or model.lot_rates.lot):
-            tally.add(frame, outputs)
+        for frame, predicted in each(FittedModel.predict_array, lot or model.lot_rates.lot):
+            tally.add(frame, predicted)
         stream.note(tally.notes)
         yield tally.table()
 

@@ -1,4 +1,4 @@
-"""Which faults may pass by themselves, and so deserve another try."""
+"""Which faults are transient, and so deserve another try."""
 
 import errno
 
@@ -20,7 +20,7 @@ _SHARE_ERRORS = {errno.EIO, errno.ESTALE, errno.EHOSTDOWN, errno.EHOSTUNREACH, e
 
 
 def is_transient(error: BaseException | None) -> bool:
-    """Libraries wrap what went wrong, so the causes count too. Bad input never passes."""
+    """Whether the error, or one that caused it, may go away on a retry. Bad input never does."""
     if error is None or isinstance(error, UserError):
         return False
     return (

@@ -13,13 +13,21 @@ from lotcast.training.gate.record import TrainingManifest, read_record
 
 
 def names_folder(model: str | Path) -> bool:
+    """Whether `model` means a model folder rather than a name in the registry."""
     path = Path(model).expanduser()
     is_path = isinstance(model, Path) or path.is_absolute() or str(model).startswith(".")
     return is_path or find_model_folder(path) is not None
 
 
 def load(model: str | Path) -> Model:
-    """Open NAME (its champion), NAME@alias, NAME/3 or a model folder."""
+    """Load a trained model from the registry or from a folder.
+
+    Args:
+        model: NAME for its champion, NAME@alias, NAME/3 for a version, or a model folder.
+
+    Example:
+        >>> lotcast.load("line@champion").predict("planned.csv")
+    """
     if names_folder(model):
         return Model.of(load_model(Path(model).expanduser()))
     return Model.of(load_version(str(model)))

@@ -18,10 +18,12 @@ _NO_TEXT = pa.scalar(None, TEXT)
 
 
 def is_text(cells: Cells) -> bool:
+    """Whether the array holds text."""
     return bool(cells.type == TEXT)
 
 
 def from_series(values: "pd.Series[Any]") -> Cells:
+    """A pandas column as an Arrow array of a plain type."""
     if values.dtype != object and not isinstance(values.dtype, pd.PeriodDtype):
         try:
             return plain(pa.array(values))
@@ -93,15 +95,18 @@ def as_text(cells: Cells) -> Cells:
 
 
 def as_floats(cells: Cells) -> NDArray[np.float64]:
+    """The cells as NumPy floats, with NaN for nulls."""
     floats = cells.cast(pa.float64(), safe=False)
     return np.asarray(floats.to_numpy(zero_copy_only=False))
 
 
 def as_mask(flags: Cells) -> NDArray[np.bool_]:
+    """Arrow booleans as a NumPy mask, with False for nulls."""
     return np.asarray(flags.fill_null(False).to_numpy(zero_copy_only=False))
 
 
 def without(text: Cells, dropped: Cells) -> Cells:
+    """The text with nulls where `dropped` is true."""
     return pc.if_else(dropped, _NO_TEXT, text) if pc.any(dropped).as_py() else text
 
 

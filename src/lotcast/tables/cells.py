@@ -16,7 +16,7 @@ _UNSET = ReadOptions()
 
 
 def to_numbers(values: "pd.Series[Any]", conventions: ReadOptions) -> NDArray[np.float64]:
-    """Numbers, with NaN for missing cells, declared sentinels, infinities and the odd stray."""
+    """The column as numbers, with NaN for missing, infinite and occasional unreadable cells."""
     rules = Conventions(_UNSET, conventions)
     if isinstance(values.dtype, np.dtype) and values.dtype.kind in "fiub":
         floats = values.to_numpy(np.float64, copy=True)

@@ -10,6 +10,7 @@ from lotcast.tables import match_column
 
 
 def find_column(name: str, frame: pd.DataFrame, setting: str) -> str:
+    """The frame's spelling of the column `name`. If it has none, the error names `setting`."""
     found = match_column(name, list(frame.columns))
     if found is None:
         raise UserError(
@@ -42,6 +43,6 @@ def named_column(frame: pd.DataFrame, name: str | None) -> pd.Series | None:
     return frame.iloc[:, labels.index(found)] if found else None
 
 
-def copied_name(name: str, outputs: Container[object]) -> str:
-    """What an input column is called beside the output's own columns."""
-    return f"input_{name}" if name in outputs else name
+def copied_name(name: str, taken: Container[object]) -> str:
+    """The name for an input column in the output: `input_NAME` if `name` is taken there."""
+    return f"input_{name}" if name in taken else name

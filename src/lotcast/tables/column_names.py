@@ -11,6 +11,7 @@ _LOT_NAME_WITH_PREFIX = re.compile(
 
 
 def name_words(name: str) -> str:
+    """A column's name as lower-case words: "LotNo" and "lot_no" both give "lot no"."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
     return re.sub(r"[\s_.:\-]+", " ", spaced).strip().casefold()
 

@@ -26,6 +26,7 @@ _DATE_NAME = re.compile(r"(?<![a-z])(date|fecha)(?![a-z])|datum|日期|日付", 
 
 
 def text_values(name: str, text: Cells) -> Values:
+    """The cells as a pandas text array. An overlong cell is refused."""
     too_long = (pc.max(pc.binary_length(text)).as_py() or 0) > MAX_CELL_CHARACTERS
     if too_long and pc.max(pc.utf8_length(text)).as_py() > MAX_CELL_CHARACTERS:
         raise UserError(
@@ -36,7 +37,7 @@ def text_values(name: str, text: Cells) -> Values:
 
 
 def typed_values(cells: Cells, conventions: Conventions) -> Values:
-    """A column that its source gives as numbers, bools or times."""
+    """Convert a column that its source gives as numbers, bools or times."""
     if cells.type == pa.bool_() and cells.null_count:
         return as_floats(cells)
     values: NDArray[Any] = cells.to_numpy(zero_copy_only=False)
@@ -52,7 +53,7 @@ def typed_values(cells: Cells, conventions: Conventions) -> Values:
 
 
 def may_be_numbers(text: Cells) -> bool:
-    """A quick look that spares most columns of words a full reading as numbers."""
+    """Whether the text might be numbers, judged from a sample to spare a full reading."""
     if any(is_number(cell) for cell in text[:3].to_pylist() if cell):
         return True
     cells = spread(pc.unique(spread(text, 50_000)), 200).to_pylist()
@@ -91,7 +92,7 @@ def as_dated(name: str, values: NDArray[Any], conventions: Conventions) -> NDArr
 
 
 def simplest(values: NDArray[Any], numbers: Numbers) -> NDArray[Any]:
-    """Bools or integers if the column holds nothing else."""
+    """The numbers as bools or integers, if the column holds nothing else."""
     if numbers.read == len(values) and not numbers.fractions and values.dtype == np.float64:
         if numbers.truths:
             return values.astype(bool)
@@ -128,6 +129,7 @@ class GrowingNumbers:
         self._rounded = False
 
     def add(self, cells: Cells, conventions: Conventions, *, large: bool) -> None:
+        """Parse and append the next cells. `large` says that the table needs float32."""
         values = self.numbers.parse(cells, conventions)
         if large and self.may_narrow:
             if self.values.dtype == np.float64:

@@ -25,7 +25,10 @@ _SAMPLE = 2_000
 
 
 class Conventions:
-    """Settles each doubt by the user's setting, the column, the source, the model, in turn."""
+    """A source's decimal mark, date order, units and missing values, as they become known.
+
+    The user's setting decides first, then the column, then the rest of the source, then the model.
+    """
 
     def __init__(self, options: ReadOptions, fallback: ReadOptions | None = None) -> None:
         self.options = options
@@ -46,6 +49,7 @@ class Conventions:
             self.decimal = _decimal_of(pa.chunked_array(chunks, TEXT)) or self.decimal
 
     def decimal_for(self, name: str, text: Cells) -> str:
+        """The decimal mark of the column `name`. An ambiguous column is refused."""
         if self.options.decimal:
             return self.options.decimal
         marks = {mark for mark in ".," if pc.any(pc.match_substring(text, mark)).as_py()}
@@ -71,6 +75,7 @@ class Conventions:
         )
 
     def settled(self) -> ReadOptions:
+        """The conventions found so far, as options for reading further rows."""
         return ReadOptions.model_validate(
             {
                 "decimal": self.decimal or self.fallback.decimal,
@@ -90,6 +95,7 @@ class Conventions:
 
     @cached_property
     def declared(self) -> frozenset[str]:
+        """The user's own missing values, as lower-case text."""
         written = {str(value).strip().lower() for value in self.missing}
         return frozenset(written | {text_key(value) or "" for value in self.missing})
 

@@ -25,6 +25,7 @@ _PART_CELLS = 500_000
 
 
 def is_url(source: object) -> bool:
+    """Whether the source is a URL rather than a path or a data frame."""
     return isinstance(source, str) and re.match(r"[A-Za-z][\w+]+://", source) is not None
 
 
@@ -37,6 +38,7 @@ def describe_url(url: str) -> str:
 
 
 def sqlite_file(url: str) -> Path | None:
+    """The file of a SQLite URL, or None for any other URL."""
     file = re.match(r"sqlite[\w+]*:///(?!file:)([^?]+)", url)
     return Path(os.path.expandvars(file[1])) if file else None
 

@@ -37,10 +37,12 @@ _ONE_DATE = re.compile(_DATE)
 
 
 def is_date(cell: str) -> bool:
+    """Whether a cell is spelt like a date."""
     return _ONE_DATE.match(cell.strip().lower()) is not None
 
 
 def may_be_dates(text: Cells) -> bool:
+    """Whether most of a sample of the cells are spelt like dates."""
     cells = spread(text, 50).to_pylist()
     return 2 * sum(map(is_date, cells)) > len(cells)
 
@@ -114,10 +116,12 @@ class _Fields:
 
 @dataclass
 class Dates(Tally):
+    """Parses one column as dates, part by part, and counts the cells that are not."""
+
     shown: dict[bool, str] = field(default_factory=dict)  # the proof of each order so far
 
     def parse(self, cells: Cells, conventions: Conventions, *, serials: bool = True) -> Times:
-        """The next cells of the column. With `serials`, a number may be a date too."""
+        """Parse the column's next cells. With `serials`, a number may be a date too."""
         if cells.type == TIME:
             times = np.asarray(cells.to_numpy(zero_copy_only=False))
         elif is_text(cells) and not conventions.missing and (iso := _from_iso(cells)) is not None:
@@ -174,9 +178,11 @@ class Dates(Tally):
 
     @property
     def fits(self) -> bool:
+        """Whether this is a column of dates, perhaps with a few unreadable cells."""
         return self.read > self.unread and self.unread <= max(1, self.read // 10)
 
     def require(self) -> None:
+        """Refuse a column that has to be dates and mostly is not."""
         if self.unread > self.read:
             raise UserError(
                 f"Column {self.strays('date')}. It must hold dates, such as 2024-01-31 14:05: "

@@ -30,6 +30,7 @@ _NOT_A_ROW = ("#", "```", "\x1a")
 
 
 def read_text(file: IO[bytes], request: Request, source: str) -> Iterator[Part]:
+    """Read a delimited text file in parts, detecting its encoding, separator and header."""
     try:
         yield from _read_table(_blocks(file, request, source), request, source)
     except UnicodeError as error:

@@ -23,6 +23,7 @@ _ENCODINGS = ["utf_8", "utf_16", "cp1252", "gb18030", "cp932"]
 
 
 def find_encoding(stream: IO[bytes], source: str) -> str:
+    """Detect the text encoding from the start of the stream, preferring UTF-8."""
     sample = stream.read(PART_BYTES)
     stream.seek(0)
     if len(sample) == PART_BYTES:  # end on a whole character: a line's end at an even offset
@@ -39,6 +40,7 @@ def find_encoding(stream: IO[bytes], source: str) -> str:
 
 
 def not_a_table(source: str) -> UserError:
+    """The error for a file in no format that Lotcast reads."""
     return UserError(
         f"{source} is not CSV, Parquet or Excel, or its text encoding is unusual. Save it in one "
         "of those formats, or give its encoding, such as --encoding utf-16-le."
@@ -55,7 +57,7 @@ def announced_separator(text: str) -> tuple[str, str | None, int]:
 def split_rows(
     text: str, separator: str, source: str, line: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
-    """Each row, after the number of the line on which it ends."""
+    """Yield each row's last line number and its cells. `line` lines came before `text`."""
     lines: Iterator[str] = io.StringIO(text)
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)

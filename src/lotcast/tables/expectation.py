@@ -22,6 +22,8 @@ from lotcast.tables.parts import Kind, Part, Request, Table
 
 @dataclass
 class Expectation:
+    """Converts a source's parts to the `expected` columns, and any `optional` ones that it has."""
+
     source: str
     request: Request
     conventions: Conventions

@@ -13,7 +13,7 @@ ROW = "row"
 
 
 def arranged(frames: Iterable[pd.DataFrame], layout: dict[str, str]) -> Iterator[pd.DataFrame]:
-    """`layout` maps each name to write to a standard column. An empty one changes nothing."""
+    """Pick and rename columns. `layout` maps output names to standard ones, or is empty for all."""
     first = 1
     for frame in frames:
         if layout:

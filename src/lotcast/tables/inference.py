@@ -23,6 +23,7 @@ LARGE_CELLS = 16_000_000  # from here on, numbers are stored as float32
 
 
 def find_target(target: str, names: Collection[str], source: str) -> str:
+    """The source's spelling of the target column, which must be among `names`."""
     if found := match_column(target, names):
         return found
     raise UserError(f"{source} has no column {target!r}. {suggestion(target, names)}")
@@ -30,7 +31,7 @@ def find_target(target: str, names: Collection[str], source: str) -> str:
 
 @dataclass
 class Inference:
-    """Collects parts. Columns that start as numbers are converted at once, the rest at the end."""
+    """Infers each column's kind. Numbers are converted part by part, and the rest at the end."""
 
     source: str
     request: Request
@@ -53,7 +54,7 @@ class Inference:
             raise UserError(f"{self.source} has no rows of data. Check the export.")
         if self.target is not None:
             self.target = find_target(self.target, self._columns, self.source)
-        data_warnings = len(self.not_numbers) + len(self.precise)
+        known = len(self.not_numbers) + len(self.precise)
         for name, column in self._columns.items():
             if isinstance(column, GrowingNumbers):
                 if name == self.target:
@@ -62,7 +63,7 @@ class Inference:
                     self.not_numbers.add(name)
                 elif column.lost_precision:
                     self.precise.add(name)
-        return self._table() if data_warnings == len(self.not_numbers) + len(self.precise) else None
+        return self._table() if known == len(self.not_numbers) + len(self.precise) else None
 
     def _add(self, part: Part) -> None:
         cells = dict(zip(part.cells.column_names, part.cells.columns, strict=True))
@@ -73,8 +74,8 @@ class Inference:
             names = [*self._columns, *cells]
             self._roles = dict.fromkeys(match_columns([self.target or ""], names), "target")
             self._roles |= dict.fromkeys(match_columns(self.verbatim, names), "verbatim")
-        surveyed = (column for name, column in cells.items() if self._roles.get(name) != "verbatim")
-        self.conventions.find_decimal_mark(surveyed, part.separator)
+        others = (column for name, column in cells.items() if self._roles.get(name) != "verbatim")
+        self.conventions.find_decimal_mark(others, part.separator)
         for name in cells:
             if name not in self._columns:
                 self._columns[name] = [pa.nulls(self._rows, TEXT)] if self._rows else []

@@ -37,6 +37,7 @@ def _has_cells(cells: Cells) -> bool:
 def join_labels(
     data: Table, labels: Table, wanted: str | None, id_column: str | None, sources: tuple[str, str]
 ) -> Table:
+    """Add the labels to the data as its target column, matched by id or else by position."""
     column = str(labels.target)
     name = _target_name(column, wanted, data.frame.columns, sources)
     values = labels.frame[column].array

@@ -24,20 +24,24 @@ Row = Sequence[str]
 
 @dataclass(frozen=True)
 class Layout:
+    """A table's header, and the row at which its data starts."""
+
     header: list[str]  # one cell per column; blank where there is none
     start: int  # the first row of data
 
     @property
     def names(self) -> list[str]:
+        """A unique name for each column."""
         return column_names(self.header)
 
     @property
     def unnamed(self) -> frozenset[str]:
+        """The names given to the columns that have no header cell."""
         return frozenset(n for n, cell in zip(self.names, self.header, strict=True) if not cell)
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell is something that seldom names a column."""
+    """Whether a cell looks like data rather than a header: a number, date, time or bool."""
     return is_number(cell) or is_date(cell) or cell.lower() in TRUTH or bool(_CLOCK.fullmatch(cell))
 
 

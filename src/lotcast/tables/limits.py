@@ -16,6 +16,7 @@ _ALWAYS_UNPACKED = 64 << 20
 
 
 def check_width(columns: int, source: str) -> None:
+    """Refuse a table with more than `MAX_COLUMNS` columns."""
     if columns > MAX_COLUMNS:
         raise UserError(
             f"{source} has {columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
@@ -24,6 +25,7 @@ def check_width(columns: int, source: str) -> None:
 
 
 def check_expansion(packed: int, unpacked: int, source: str) -> None:
+    """Refuse a compressed file that unpacks to an implausible size."""
     if unpacked > max(_ALWAYS_UNPACKED, MAX_EXPANSION * packed):
         raise UserError(
             f"{source} unpacks to more than {MAX_EXPANSION} times its size, which is the limit. "
@@ -45,7 +47,7 @@ def available_memory() -> int:
 
 
 def check_memory(more_bytes: float, source: str) -> None:
-    """Refuse now what the kernel would kill later."""
+    """Refuse to read on if `more_bytes` will not fit, before the system kills the process."""
     if more_bytes > _ALWAYS_UNPACKED and more_bytes > (room := available_memory()):
         raise UserError(
             f"{source} will not fit in memory: reading it needs about {more_bytes / 1e9:,.1f} GB "

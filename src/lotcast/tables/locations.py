@@ -23,6 +23,7 @@ def describe_source(source: Source) -> str:
 
 
 def is_pattern(path: Path) -> bool:
+    """Whether the path is a glob rather than the name of an existing file."""
     return re.search(r"[*?[]", str(path)) is not None and not path.exists()
 
 
@@ -45,6 +46,7 @@ def find_files(source: str | Path) -> list[Path]:
 
 
 def require_files(source: str | Path) -> list[Path]:
+    """The files of a path, folder or glob. Finding none is an error."""
     if not str(source).strip():  # an unset shell variable, not a wish to read the whole folder
         raise UserError("The path of the data is empty. Give a file, folder or glob.")
     if files := find_files(source):

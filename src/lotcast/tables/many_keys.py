@@ -14,7 +14,7 @@ _PLAIN, _POINT_ZERO = r"^[!-~]+( [!-~]+)*$", r"\.0+$"
 
 
 def text_keys(values: pd.Index) -> Array:
-    """An array of objects. `values` has no gaps."""
+    """The `text_key` of each value, as an array of objects. No value may be missing."""
     is_text = isinstance(values.dtype, pd.StringDtype)
     if len(values) < _FEW or not (is_text or pd.api.types.is_integer_dtype(values)):
         return np.array([text_key(value) for value in values.tolist()], object)

@@ -15,6 +15,7 @@ _DAMAGED = re.compile(r"\d{1,3}(\.\d{3}){2,}")
 
 
 def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: int) -> list[str]:
+    """Sentences on the empty rows, conventions, units and unreadable cells of a source."""
     notes = []
     if empty_rows:
         notes.append(f"Skipped {counted(empty_rows, 'empty row')}.")
@@ -37,11 +38,11 @@ def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: i
 def text_note(name: str, cells: Cells) -> str | None:
     """A warning for a column of text that was perhaps meant as numbers."""
     sample = as_text(spread(cells, 20)).drop_null().to_pylist()
-    data_warnings: dict[Callable[[str], object], str] = {
+    suspicions: dict[Callable[[str], object], str] = {
         _DAMAGED.fullmatch: "is a code, or a number that a spreadsheet has damaged",
         unit_of: "has a unit that other cells lack. To use the numbers, convert them to one",
     }
-    for shows, doubt in data_warnings.items():
+    for shows, suspicion in suspicions.items():
         if 2 * len(found := list(filter(shows, sample))) > len(sample):
-            return f"Column {name!r} is read as text: {found[0]!r} {doubt}."
+            return f"Column {name!r} is read as text: {found[0]!r} {suspicion}."
     return None

@@ -19,6 +19,8 @@ _MANY_VALUES = 20
 
 @dataclass
 class Numbers(Tally):
+    """Parses one column as numbers, part by part, and counts the cells that are not."""
+
     mangled: int = 0  # unread, yet meant as numbers: 9.333.333.333 beside 93.83
     padded: int = 0  # 007, or more digits than a float holds
     fractions: bool = False
@@ -27,7 +29,7 @@ class Numbers(Tally):
     seen: set[float] = field(default_factory=set)
 
     def parse(self, cells: Cells, conventions: Conventions) -> NDArray[np.float64]:
-        """The next cells of the column. The missing, infinite and unreadable become NaN."""
+        """Parse the column's next cells. Missing, infinite and unreadable ones become NaN."""
         unread = None
         if not is_text(cells):
             values = as_floats(cells)

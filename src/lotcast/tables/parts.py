@@ -30,7 +30,7 @@ class Table:
 
 @dataclass
 class Request:
-    """One reading of one source."""
+    """The options and wanted columns for reading a source, and the notes made on the way."""
 
     options: ReadOptions
     names: tuple[str, ...] = ()  # columns the caller asks for, which help to find the header
@@ -38,6 +38,7 @@ class Request:
     notes: list[str] = field(default_factory=list)
 
     def note(self, sentence: str) -> None:
+        """Add a note for the user, unless it is there already."""
         if sentence not in self.notes:
             self.notes.append(sentence)
 

@@ -16,7 +16,7 @@ _MISSING = np.float64(-1.2345e300)
 
 
 def hash_labels(values: pd.Series) -> Array:
-    """For ids and lots: 7, 7.0 and "7" agree, and so do "a1" and "A1 "."""
+    """Hash ids or lots, so that 7, 7.0 and "7" agree, and so do "a1" and "A1 "."""
     codes, distinct = pd.factorize(values)
     keys = np.append(text_keys(distinct), "")
     keys[pd.isna(keys)] = ""
@@ -49,7 +49,7 @@ def _hashable(values: pd.Series, rounded: bool) -> tuple[Array, Callable[[Array]
 
 
 def hash_rows(frame: pd.DataFrame, columns: Iterable[str], rounded: bool = False) -> Array:
-    """With `rounded`, a row keeps its hash when its table grows large."""
+    """Hash each row's `columns`. With `rounded`, a row keeps its hash when narrowed to float32."""
     keys = np.zeros(len(frame), np.uint64)
     names = sorted(columns, key=str.casefold)
     for first in range(0, len(names), _BLOCK_COLUMNS):
@@ -63,7 +63,7 @@ def hash_rows(frame: pd.DataFrame, columns: Iterable[str], rounded: bool = False
 
 
 def count_repeats(keys: Array) -> int:
-    """By sorting, which takes far less time and memory than a hash table of many keys."""
+    """Count the keys that repeat another. Sorting is far cheaper here than a hash table."""
     ascending = np.sort(keys)
     return int(np.count_nonzero(ascending[1:] == ascending[:-1]))
 

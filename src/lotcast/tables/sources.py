@@ -22,6 +22,7 @@ _PARQUET_CELLS = 2_000_000
 
 
 def read_parts(source: Source | bytes, request: Request) -> Iterator[Part]:
+    """Read a file, folder, glob, query, data frame or request body as unconverted parts."""
     if isinstance(source, bytes):
         return read_text(io.BytesIO(source), request, "the request")
     if isinstance(source, pd.DataFrame):

@@ -12,6 +12,8 @@ _EXAMPLES = 1_000
 
 @dataclass
 class Tally:
+    """How many cells of one column could be read, and which could not."""
+
     name: str
     rows: int = 0
     read: int = 0
@@ -19,6 +21,7 @@ class Tally:
     first_rows: dict[str, int] = field(default_factory=dict)  # of each unreadable value
 
     def count(self, cells: Cells, read: int, unread: NDArray[np.bool_] | None = None) -> None:
+        """Record the next cells: `read` of them were read, and `unread` marks the unreadable."""
         if unread is not None and len(rows := np.flatnonzero(unread)):
             self.unread += len(rows)
             rows = rows[: max(_EXAMPLES - len(self.first_rows), 0)]
@@ -28,7 +31,7 @@ class Tally:
         self.rows += len(cells)
 
     def is_rare(self, cells: int) -> bool:
-        """Whether so few cells are slips of the hand rather than the column's nature."""
+        """Whether this many cells are few enough to be typing errors."""
         return cells <= max(1, self.read // 50)
 
     def strays(self, kind: str, most: int = 6) -> str:

@@ -23,7 +23,7 @@ def read_target(
     typed: bool,
     classes: bool,
 ) -> Values:
-    """Labels as written, or numbers if there are too many to be classes."""
+    """Read the target column: as written if it could be classes, and otherwise as numbers."""
     # As text, a workbook's 1.234 could later be taken for thousands.
     is_regression = not classes and cells.type == pa.float64() and (as_floats(cells) % 1 > 0).any()
     if is_regression or (typed and not is_text(cells)):
@@ -51,7 +51,7 @@ def read_target(
 
 
 def check_target(numbers: Numbers) -> None:
-    """Refuse a mostly numeric target with other cells: they are neither classes nor gaps."""
+    """Refuse a mostly numeric target whose other cells are not known to mean missing."""
     words = numbers.unread - numbers.mangled
     if numbers.unread and (numbers.fits or numbers.read + numbers.mangled > words):
         damage = " A spreadsheet may have turned decimal marks into thousands separators."

@@ -17,6 +17,7 @@ _WITH_UNIT = re.compile(
 
 
 def unit_of(cell: str) -> str | None:
+    """The unit in a cell such as "19.2 s", or None."""
     found = _WITH_UNIT.fullmatch(cell)
     if not found or is_number(cell) or not is_number(found["number"] or found["fraction"]):
         return None
@@ -35,7 +36,7 @@ def shared_unit(text: Cells) -> str | None:
 
 
 def without_unit(name: str, text: Cells, conventions: Conventions) -> Cells:
-    """A column keeps the unit that it first had, in this source or in the model's training."""
+    """Strip the column's unit from its cells. A change of unit since training is refused."""
     known, found = conventions.units.get(name), shared_unit(text)
     if known and found and found != known:
         raise UserError(

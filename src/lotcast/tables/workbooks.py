@@ -20,6 +20,7 @@ _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</c>)')
 
 
 def read_workbook(path: Path, request: Request) -> Iterator[Part]:
+    """Read the sheet that the options name, or else the only one with data."""
     try:
         if zipfile.is_zipfile(path):
             _check_size(path)

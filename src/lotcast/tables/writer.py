@@ -89,6 +89,7 @@ def write_table(
 
 
 def to_csv_bytes(frame: pd.DataFrame) -> bytes:
+    """The frame as CSV, written as `write_table` would write it."""
     sink = pa.BufferOutputStream()
     _write_text([_to_arrow(frame)], sink, ",")
     return bytes(sink.getvalue())

@@ -1,26 +1,22 @@
 """A few training rows that stand for all."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from lotcast.core.arrays import Matrix
 from lotcast.models.applicability_domain import standardised
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
+from lotcast.models.model import FittedModel
 
 _CANDIDATES = 500
 _PASSES = 2
 _MOST_CATEGORIES = 8
 
 
-def typical_rows(model: "FittedModel", count: int) -> Matrix:
-    """Random rows, each swapped for one that brings their means and spreads nearer to all rows'."""
+def typical_rows(model: FittedModel, count: int) -> Matrix:
+    """Choose `count` training rows whose means and spreads are close to those of all rows."""
     rows = model.findings.domain.sample[:_CANDIDATES]
-    outputs = model.ensemble.predict(rows)
-    predicted = standardised(outputs) / np.sqrt(outputs.shape[1])
-    traits = [3 * predicted, standardised(predicted**2) / np.sqrt(outputs.shape[1])]
+    predicted = model.ensemble.predict(rows)
+    centred = standardised(predicted) / np.sqrt(predicted.shape[1])
+    traits = [3 * centred, standardised(centred**2) / np.sqrt(predicted.shape[1])]
     for driver in model.findings.drivers:
         lead = model.preprocessor.sources.index(driver.columns[0])
         if levels := model.preprocessor.cardinalities[lead]:

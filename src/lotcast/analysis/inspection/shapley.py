@@ -1,21 +1,20 @@
 """Split each prediction into a baseline and one contribution per driver."""
 
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lotcast.analysis.inspection.background import typical_rows
+from lotcast.analysis.lots.rates import find_lot_column
 from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError
 from lotcast.models.ensemble import choose
 from lotcast.models.lots.totals import LotNumbers, Totals
+from lotcast.models.model import FittedModel
 from lotcast.models.perturbation import BATCH_VALUES, features_by_column
 from lotcast.tables.column_lists import copied_name, named_column
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
 
 REFERENCES = 16
 MOST_DRIVERS = 12
@@ -30,12 +29,12 @@ class Explainer:
     """
 
     def __init__(
-        self, model: "FittedModel", label: object = None, references: int = REFERENCES
+        self, model: FittedModel, label: object = None, references: int = REFERENCES
     ) -> None:
         if references < 1:
             raise UserError(f"`references` must be at least 1, not {references}.")
         if label is not None and not model.target.classes:
-            raise UserError(f"{model.target.name!r} is an amount and has no classes. Drop --class.")
+            raise UserError(f"{model.target.name!r} is numeric and has no classes. Drop --class.")
         self._model, target = model, model.target
         self._class = target.positive if label is None else target.position(label, "--class")
         self.drivers = model.findings.drivers[:MOST_DRIVERS]
@@ -53,7 +52,7 @@ class Explainer:
         self._steps = np.array(both_ways[: len(self._references)])
 
     def _parts(self, features: Matrix) -> Iterator[tuple[slice, Array, Array]]:
-        """A few rows at a time: which, their scores, and rows by groups by outputs."""
+        """Yield a few rows at a time: their slice, their predictions and their effects."""
         references, groups, width = len(self._references), self._groups, features.shape[1]
         # References by steps by features: whether the value is the explained row's by then.
         switched = self._steps[:, None, self._group_of] < np.arange(1, groups)[:, None]
@@ -91,6 +90,7 @@ class Explainer:
         return np.empty((0, outputs)), np.empty((0, self._groups, outputs))
 
     def rows(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """Per row: its prediction, the baseline and each driver's contribution."""
         model, tables = self._model, []
         parts = (part[1:] for part in self._parts(model.features(frame)))
         for predicted, effects in parts if len(frame) else [self._nothing()]:
@@ -105,9 +105,7 @@ class Explainer:
         return table
 
     def lots(self, frames: Iterable[pd.DataFrame], lot: str | None) -> pd.DataFrame:
-        """The mean over each lot's rows, in the order that the lots first appear."""
-        from lotcast.analysis.lots.rates import find_lot_column
-
+        """Per lot, the mean of its rows' contributions, in the order that lots first appear."""
         numbers, totals = LotNumbers(), Totals()
         for frame in frames:
             lot = find_lot_column(self._model, lot, frame)
@@ -117,10 +115,14 @@ class Explainer:
                 raise UserError("There are no rows to divide into lots. Pass at least one.")
             lots = numbers.of(names)
             for rows, predicted, effects in self._parts(self._model.features(frame)):
-                terms = {"n": np.ones(len(predicted)), "scores": predicted.T, "effects": effects.T}
+                terms = {
+                    "n": np.ones(len(predicted)),
+                    "predicted": predicted.T,
+                    "effects": effects.T,
+                }
                 totals.add(lots[rows], terms)
         sums = totals.sums()
-        predicted, effects = ((sums[key] / sums["n"]).T for key in ("scores", "effects"))
+        predicted, effects = ((sums[key] / sums["n"]).T for key in ("predicted", "effects"))
         table = self._table(predicted, effects, predicted.argmax(axis=1))
         if not self._model.target.classes:
             table.insert(0, "mean", predicted[:, 0])

@@ -15,7 +15,7 @@ _LOWER_SHARES = (0.5, 0.75, 0.25, 0.999, 0.0)
 
 
 def whole_parts(expected: Array, sizes: Array) -> Array:
-    """Classes by lots. Rounds down, then hands what is left to the largest remainders."""
+    """Round expected counts, classes by lots, to whole parts by the largest remainders."""
     exact = expected / sum(expected) * sizes
     parts = np.floor(exact).astype(np.int64)
     rank = np.argsort(np.argsort(parts - exact, axis=0, kind="stable"), axis=0)
@@ -23,7 +23,7 @@ def whole_parts(expected: Array, sizes: Array) -> Array:
 
 
 def count_bounds(mean: Array, variance: Array, sizes: Array) -> Array:
-    """Lower and upper counts, each classes by lots, for counts with these moments."""
+    """The 90% bounds of counts with this mean and variance, each as classes by lots."""
     bounds = np.empty((2, *mean.shape))
     by_size = np.argsort(sizes, kind="stable")
     for lots in np.split(by_size, np.flatnonzero(np.diff(sizes[by_size])) + 1):
@@ -38,7 +38,7 @@ def count_bounds(mean: Array, variance: Array, sizes: Array) -> Array:
 
 
 def _cumulative_chances(mean: Array, variance: Array, size: int) -> Array:
-    """Of 0 to `size` parts, from Pólya's urn.
+    """The cumulative chances of 0 to `size` parts, from Pólya's urn.
 
     It is the beta-binomial when counts vary more than a binomial's, and the hypergeometric when
     they vary less, as they do if some parts are sure to pass and others to fail.

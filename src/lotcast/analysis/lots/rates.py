@@ -1,7 +1,5 @@
 """The table of lots: one row each, from any number of batches of parts."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 import pandas as pd
 from scipy.special import ndtri
@@ -14,18 +12,16 @@ from lotcast.models.intervals import COVERAGE, Noise
 from lotcast.models.lots.outcomes import Outcomes, lot_variance
 from lotcast.models.lots.settings import PER_CLASS, SPEC_CLASSES
 from lotcast.models.lots.totals import LotNumbers, Overlap, Totals
+from lotcast.models.model import FittedModel
 from lotcast.tables import match_column
 from lotcast.tables.column_lists import copied_name, named_column
 from lotcast.tables.column_names import lot_naming
 
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
-
-_BLOCK_SCORES = 20_000
+_BLOCK_PREDICTIONS = 20_000
 
 
-def find_lot_column(model: "FittedModel", lot: str | None, frame: pd.DataFrame) -> str | None:
-    """The column asked for, which must be there, or else the recipe's or training's if it is."""
+def find_lot_column(model: FittedModel, lot: str | None, frame: pd.DataFrame) -> str | None:
+    """The frame's lot column: `lot`, which it must have, or else the model's own if present."""
     columns = list(map(str, frame.columns))
     if lot is None:
         usual = filter(None, [model.lot_rates.lot, model.roles.lot])
@@ -36,9 +32,9 @@ def find_lot_column(model: "FittedModel", lot: str | None, frame: pd.DataFrame) 
 
 
 class LotTally:
-    """Takes frames whose columns are spelt as in training."""
+    """Builds the table of lots from batches of parts, whose columns are spelt as in training."""
 
-    def __init__(self, model: "FittedModel", lot: str | None = None) -> None:
+    def __init__(self, model: FittedModel, lot: str | None = None) -> None:
         self._model, self._lot, self._spec = model, lot, model.spec
         self._numbers, self._totals, self._overlap = LotNumbers(), Totals(), Overlap()
         self._layout = model.lot_rates.layout(model.target.classes, self._spec is not None)
@@ -47,7 +43,7 @@ class LotTally:
         self._unnamed_rows = 0
 
     def add(self, frame: pd.DataFrame, predicted: Array | None = None) -> Array:
-        """Returns each row's position in the table. Pass `scores` if they are at hand."""
+        """Add a batch, with its predictions if at hand. Returns each row's place in the table."""
         model = self._model
         self._lot = find_lot_column(model, self._lot, frame)
         others = [str(name) for name in frame.columns if name not in model.preprocessor.kinds]
@@ -72,26 +68,26 @@ class LotTally:
             self._overlap.add(lots, made_in)
         seen, first = np.unique(lots, return_index=True)
         self._origins = np.append(self._origins, predicted[first[seen >= len(self._origins)], 0])
-        step = max(_BLOCK_SCORES // predicted.shape[1], 1)
+        step = max(_BLOCK_PREDICTIONS // predicted.shape[1], 1)
         for block in (slice(start, start + step) for start in range(0, len(frame), step)):
             self._totals.add(
                 lots[block], self._terms(features[block], predicted[block], lots[block])
             )
         return lots
 
-    def _terms(self, features: Matrix, outputs: Array, lots: Array) -> dict[str, Array]:
+    def _terms(self, features: Matrix, predictions: Array, lots: Array) -> dict[str, Array]:
         model = self._model
-        terms = model.shared_error.settings.terms(features, outputs)
+        terms = model.shared_error.settings.terms(features, predictions)
         if model.noise is None:
-            outcomes = Outcomes.of_classes(outputs)
+            outcomes = Outcomes.of_classes(predictions)
         else:
-            predicted = outputs[:, 0]
+            predicted = predictions[:, 0]
             scale = model.noise.scale.of(features, predicted)
             outcomes = Outcomes.of_regression(model.noise, predicted, scale)
             offsets = predicted - self._origins[lots]
             terms |= {"offsets": offsets, "squared offsets": offsets**2}
         if model.lot_rates.method == "count" and (model.target.classes or self._spec):
-            chosen = choose(outputs, model.ensemble.threshold)
+            chosen = choose(predictions, model.ensemble.threshold)
             chosen = ~self._spec.holds(chosen) if self._spec else chosen
             terms["chosen"] = (
                 chosen == np.arange(len(model.target.classes or SPEC_CLASSES))[:, None]
@@ -100,6 +96,7 @@ class LotTally:
 
     @property
     def notes(self) -> list[str]:
+        """A sentence on the rows that name no lot, if there are any."""
         if not self._unnamed_rows:
             return []
         return [f"Counted {counted(self._unnamed_rows, 'row')} without a {self._lot!r} as one lot."]
@@ -112,7 +109,7 @@ class LotTally:
         return pd.DataFrame({name: self._numbers.ids, **chosen})
 
     def columns(self) -> dict[str, Array]:
-        """Every standard column."""
+        """Every standard column of the table of lots, whatever the recipe asks for."""
         model, sums = self._model, self._totals.sums()
         sizes, expected = sums["parts"].astype(np.int64), sums["expected"]
         correlation = model.shared_error.correlation(sums, self._overlap.same_lot(sizes))

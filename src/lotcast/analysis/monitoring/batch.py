@@ -42,7 +42,7 @@ def old_rows(
     frame: pd.DataFrame,
     conventions: ReadOptions,
 ) -> Array:
-    """A folder that grows by the day still holds the training rows, which would hide a change."""
+    """Per row, whether training had it. A growing folder still holds those, which hides drift."""
     none = np.zeros(len(frame), bool)
     if manifest is None or not model.reference.is_distinct:
         return none

@@ -30,12 +30,14 @@ FALSE_ALARMS = 0.025
 #: A change matters from this Cohen's h, such as 50% to 60% or 5% to 10%, and this many points.
 _SMALLEST_EFFECT = 0.2
 _SMALLEST_CHANGE = 0.03
-#: Up to this dependence, gaps count as scattered rather than in runs.
+#: Up to this dependence, missing values count as scattered rather than in runs.
 _SCATTERED = 2
 
 
 @dataclass(frozen=True)
 class ColumnDrift:
+    """The result of one column's drift test."""
+
     column: str
     drifted: bool
     #: The largest change in any share, from 0 to 1.
@@ -125,7 +127,7 @@ def _value_shares(
 
 
 def _outage(missing_cells: Array, usual: ColumnReference, reference: Reference) -> Dependence:
-    """Gaps in one run may be a rare spell of the usual process, if its values have such spells."""
+    """The dependence of missing values. A long run may be a spell of the usual process."""
     spells = strongest(usual.dependence, reference.dependence)
     if missing_cells.all():
         return spells if usual.missing else usual.missing_dependence
@@ -136,10 +138,11 @@ def _outage(missing_cells: Array, usual: ColumnReference, reference: Reference) 
 def compare_column(
     column: Observed, cells: pd.Series, reference: Reference, crowding: float, is_late: bool
 ) -> ColumnDrift:
+    """Test one column's values and its share of missing values against training."""
     usual, values = reference.columns[column.name], column.values
     missing = float(np.isnan(values).mean())
     parts = list(_value_shares(column, cells, usual, reference.rows * (1 - usual.missing)))
-    # A late column's gaps are measurements that have yet to arrive.
+    # A late column's missing values are measurements that have yet to arrive.
     now = usual.missing if is_late else missing
     rows = (reference.rows, len(values))
     dependence = usual.missing_dependence

@@ -16,6 +16,8 @@ _SMALLEST_RISE = 1.05
 
 @dataclass(frozen=True)
 class LossCheck:
+    """The result of comparing the loss on new rows with the held-out loss."""
+
     rows: int
     metric: str
     score: float
@@ -29,6 +31,7 @@ class LossCheck:
 def check_loss(
     model: FittedModel, usual: LossReference, predictions: LabelledPredictions, crowding: float
 ) -> LossCheck:
+    """Test whether the errors on new rows are clearly larger than the held-out ones."""
     losses, held_out = errors(predictions), model.card.score
     # A perfect model's errors are rounding, and a ratio of those means nothing.
     floor = 1e-3 if model.target.classes else 1e-6 * float(np.abs(predictions.truth).mean())

@@ -6,7 +6,7 @@ from lotcast.recipes.recipe import Recipe, load_recipe
 
 
 def retraining_recipe(path: str, model: FittedModel) -> Recipe:
-    """Load it before every check, so that a fault shows long before the first flag."""
+    """Load the recipe to retrain with. Do so before every check, so that a fault shows early."""
     recipe = load_recipe(path)
     if recipe.data is None or not (recipe.target or recipe.labels):
         raise UserError(f"The recipe {path} needs `data` and `target` to retrain with. Add them.")

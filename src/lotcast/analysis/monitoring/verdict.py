@@ -19,6 +19,8 @@ from lotcast.training.gate.record import TrainingManifest
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of monitoring a table: each column's drift, and the loss."""
+
     rows: int
     #: Those that drifted first, then by the size of the shift.
     columns: list[ColumnDrift]
@@ -28,14 +30,17 @@ class Verdict:
 
     @property
     def drifted_columns(self) -> list[str]:
+        """The names of the columns that drifted."""
         return [column.column for column in self.columns if column.drifted]
 
     @property
     def flagged(self) -> bool:
+        """Whether a column drifted or the loss is clearly worse."""
         return bool(self.drifted_columns or (self.loss and self.loss.worse))
 
     @property
     def reason(self) -> str:
+        """The verdict in words."""
         drifted = listing(self.drifted_columns) or f"None of {len(self.columns):,} columns"
         if self.loss is None:
             return f"{drifted} drifted. No new row has a label, so the loss is unknown."
@@ -54,7 +59,7 @@ def check_rows(
     labels: Source | None = None,
     manifest: TrainingManifest | None = None,
 ) -> Verdict:
-    """With the `footprint` of the model's training, the rows that it had are left out."""
+    """Check rows for drift and a higher loss, leaving out those in the training `manifest`."""
     reference, target = model.reference, model.target
     optional = {name: kind for late in reference.late for name, kind in late.kinds.items()}
     optional[target.name] = "text" if target.classes else "number"

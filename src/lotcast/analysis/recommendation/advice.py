@@ -1,7 +1,7 @@
 """A few different candidates for better settings, each with its predicted result."""
 
 from dataclasses import asdict, dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +14,7 @@ from lotcast.analysis.recommendation.search import CONTEXTS, EvolutionarySearch,
 from lotcast.analysis.recommendation.space import Space, define_space
 from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError, listing
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
+from lotcast.models.model import FittedModel
 
 MOST_CANDIDATES = 10
 _FIRST_ROUNDS, _FURTHER_ROUNDS = 18, 6
@@ -35,6 +33,8 @@ _STRAYING = {True: 0.003, False: 0.03}
 
 @dataclass(frozen=True)
 class CandidateSettings:
+    """One set of settings, and the result to expect of it."""
+
     settings: dict[str, Any]
     #: The value or the chance, with its 90% interval.
     predicted: float
@@ -46,6 +46,8 @@ class CandidateSettings:
 
 @dataclass(frozen=True)
 class Recommendation:
+    """The candidates for a goal, beside the result of the current or usual settings."""
+
     goal: str
     #: What `predicted` is.
     outcome: str
@@ -63,10 +65,11 @@ class Recommendation:
         return "\n".join([f"Settings to {self.goal}:", self.to_frame().to_string(), *self.notes])
 
     def to_json(self) -> dict[str, Any]:
+        """The object that `lotcast recommend --json` prints."""
         return asdict(self)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row per candidate."""
+        """A row per candidate: its settings, its predicted result and the interval."""
         results = [(c.predicted, c.lower, c.upper) for c in self.candidates]
         settings = pd.DataFrame([candidate.settings for candidate in self.candidates])
         return pd.concat(
@@ -74,7 +77,8 @@ class Recommendation:
         )
 
 
-def recommend(model: "FittedModel", request: RecommendationRequest) -> Recommendation:
+def recommend(model: FittedModel, request: RecommendationRequest) -> Recommendation:
+    """Search for a few different settings that best meet the request's goal."""
     if not 1 <= request.candidates <= MOST_CANDIDATES:
         raise UserError(f"Ask for 1 to {MOST_CANDIDATES} candidates, not {request.candidates}.")
     if request.enough is not None and request.current is None:
@@ -87,11 +91,7 @@ def recommend(model: "FittedModel", request: RecommendationRequest) -> Recommend
         start = np.where(np.isnan(space.given), typical_rows(model, CONTEXTS), space.given)
     candidates = []
     for point in points:
-        moved = {
-            variable.name
-            for variable, a, b in zip(space.variables, point, space.home, strict=True)
-            if a != b
-        }
+        moved = {space.variables[at].name for at in np.flatnonzero(point != space.home)}
         settings = space.settings(point)
         changed = [name for name in settings if name in moved and space.current]
         forecast = goal.forecast(space.rows(point[None], search.contexts)[0])
@@ -146,11 +146,9 @@ def _plain(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def _best_result(space: Space, search: EvolutionarySearch) -> Ranking:
-    """A column that makes no difference stays at its usual value."""
+    """Rank by cautious merit, keeping a column that makes no difference at its usual value."""
     clear = {name for d in space.model.findings.drivers if d.clear for name in d.columns}
-    costs = search.scale * np.array(
-        [_STRAYING[variable.name in clear] for variable in space.variables]
-    )
+    costs = search.scale * np.array([_STRAYING[v.name in clear] for v in space.variables])
     if space.current:
         costs[:] = 0
     return lambda points, cautious: cautious - space.distances(points, space.home) @ costs

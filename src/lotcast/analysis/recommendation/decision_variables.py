@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError, suggestion
+from lotcast.models.model import FittedModel
 from lotcast.models.preprocessing import CategoryColumn
 from lotcast.models.wording import figure
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
 
 #: A number column with no more different values than this was run at levels.
 MOST_LEVELS = 12
@@ -24,6 +22,8 @@ _CATEGORY_DISTANCE = 1.5
 
 @dataclass(frozen=True)
 class DecisionVariable:
+    """A column that the search sets, and the values that it may take."""
+
     name: str
     feature: int
     #: Allowed values as the model sees them, ascending, and the same as the user writes them.
@@ -33,15 +33,18 @@ class DecisionVariable:
     spread: float | None
 
     def nearest(self, positions: Array) -> Array:
+        """The index of the allowed value nearest to each position."""
         return np.searchsorted((self.positions[1:] + self.positions[:-1]) / 2, positions)
 
     def distance(self, first: Array, second: Array) -> Array:
+        """The distance between positions, in standard deviations."""
         if self.spread is None:
             return np.asarray(_CATEGORY_DISTANCE * (first != second))
         return np.asarray(np.abs(first - second) / self.spread)
 
 
 def number(value: object, what: str) -> float:
+    """The value as a finite number. If it is none, the error names `what`."""
     try:
         parsed = float(value)  # type: ignore[arg-type]
     except (TypeError, ValueError):
@@ -52,6 +55,7 @@ def number(value: object, what: str) -> float:
 
 
 def category_code(column: CategoryColumn, value: object) -> int:
+    """The code of a category. One that training never saw is refused."""
     code = column.encode(pd.Series([value], dtype=object))[0]
     if np.isnan(code):
         raise UserError(
@@ -62,9 +66,9 @@ def category_code(column: CategoryColumn, value: object) -> int:
 
 
 def make_variable(
-    model: "FittedModel", name: str, bounds: Any, step: Any, current: Any
+    model: FittedModel, name: str, bounds: Any, step: Any, current: Any
 ) -> DecisionVariable:
-    """`current` stays allowed even if it lies between two steps."""
+    """The decision variable for a column. `current` stays allowed even between two steps."""
     preprocessor = model.preprocessor
     feature = preprocessor.sources.index(name)
     seen = model.findings.domain.sample[:, feature]
@@ -89,7 +93,7 @@ def make_variable(
 
 
 def _number_variable(
-    model: "FittedModel", feature: int, seen: Array, bounds: Any, step: Any, current: Any
+    model: FittedModel, feature: int, seen: Array, bounds: Any, step: Any, current: Any
 ) -> DecisionVariable:
     column, domain = model.preprocessor.numbers[feature], model.findings.domain
     name, spread = column.name, float(seen.std(dtype=np.float64)) or 1.0

@@ -1,7 +1,7 @@
 """What a search aims for, and the result to expect of a candidate."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -12,10 +12,8 @@ from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.errors import UserError, listing
 from lotcast.models.intervals import COVERAGE
 from lotcast.models.lots.outcomes import Outcomes, lot_variance
+from lotcast.models.model import FittedModel
 from lotcast.models.wording import class_name
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
 
 #: The interval of a chance is that of the rate in a lot of this many parts.
 LOT_SIZE = 100
@@ -23,7 +21,9 @@ LOT_SIZE = 100
 
 @dataclass(frozen=True)
 class Goal:
-    model: "FittedModel"
+    """The objective of a search: it rates predictions, and forecasts a candidate's result."""
+
+    model: FittedModel
     kind: Literal["maximize", "minimize", "aim", "grade", "in spec"]
     #: Completes "settings to ...".
     name: str
@@ -35,11 +35,12 @@ class Goal:
 
     @property
     def is_chance(self) -> bool:
+        """Whether the forecast is a probability rather than a value."""
         return bool(self.model.target.classes) or self.kind == "in spec"
 
     @property
     def sign(self) -> int:
-        """Turns a value, a distance from the aim or a chance into a merit."""
+        """The sign that turns the result into a merit: -1 where less is better, and else 1."""
         return -1 if self.kind in ("minimize", "aim") else 1
 
     def merit(self, rows: Matrix, predicted: Predictions) -> Array:
@@ -55,17 +56,18 @@ class Goal:
 
     def forecast(self, rows: Matrix) -> tuple[float, float, float]:
         """The mean result of the rows, and its 90% interval."""
-        model, outputs = self.model, self.model.ensemble.predict(rows)
+        model, predictions = self.model, self.model.ensemble.predict(rows)
         if model.noise is None:
-            rate, lower, upper = self._rate(rows, outputs, Outcomes.of_classes(outputs), self.grade)
+            outcomes = Outcomes.of_classes(predictions)
+            rate, lower, upper = self._rate(rows, predictions, outcomes, self.grade)
             # A search finds where the model is surest, rightly or not. Held-out rows set a limit.
             least, most = model.findings.checks.best_rates[self.grade]
             return min(rate, most), min(lower, least), upper
-        predicted = outputs[:, 0]
+        predicted = predictions[:, 0]
         if self.kind == "in spec":
             scale = model.noise.scale.of(rows, predicted)
-            amounts = Outcomes.of_regression(model.noise, predicted, scale)
-            outside, fewest, most = self._rate(rows, outputs, amounts, 1)
+            outcomes = Outcomes.of_regression(model.noise, predicted, scale)
+            outside, fewest, most = self._rate(rows, predictions, outcomes, 1)
             return 1 - outside, 1 - most, 1 - fewest
         # The columns that nobody sets add their share to the noise.
         mean = float(predicted.mean())
@@ -88,7 +90,8 @@ class Goal:
         return rate, min(lower, rate), max(upper, rate)
 
 
-def define_goal(model: "FittedModel", request: RecommendationRequest) -> Goal:
+def define_goal(model: FittedModel, request: RecommendationRequest) -> Goal:
+    """The one goal that the request sets, which must suit the model's target."""
     target, aims, grades = model.target, request.aim is not None, request.grade is not None
     if request.maximize + request.minimize + aims + grades + request.in_spec != 1:
         raise UserError(
@@ -99,7 +102,7 @@ def define_goal(model: "FittedModel", request: RecommendationRequest) -> Goal:
         return _class_goal(model, request, extreme)
     if grades:
         raise UserError(
-            f"{target.name!r} is an amount and has no grades. "
+            f"{target.name!r} is numeric and has no grades. "
             "Use --maximize, --minimize, --aim or --in-spec."
         )
     if request.in_spec:
@@ -111,7 +114,7 @@ def define_goal(model: "FittedModel", request: RecommendationRequest) -> Goal:
 
 
 def _class_goal(
-    model: "FittedModel", request: RecommendationRequest, extreme: Literal["maximize", "minimize"]
+    model: FittedModel, request: RecommendationRequest, extreme: Literal["maximize", "minimize"]
 ) -> Goal:
     target = model.target
     if request.grade is not None:

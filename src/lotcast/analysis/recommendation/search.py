@@ -23,7 +23,7 @@ Ranking = Callable[[Array, Array], Array]
 
 
 class EvolutionarySearch:
-    """Keeps every point that it has tried."""
+    """Searches a space for a goal. It keeps every point tried, so later rankings reuse them."""
 
     def __init__(self, space: Space, goal: Goal) -> None:
         self._space, self._goal, model = space, goal, space.model
@@ -38,7 +38,7 @@ class EvolutionarySearch:
         #: The mean and the spread of the merit of real runs.
         self.usual, self.scale = float(usual.mean()), float(usual.std()) or 1.0
         self.points = np.empty((0, len(space.variables)))
-        #: Per point: its merit less the doubt, or minus infinity in a region without data.
+        #: Per point: its merit less its standard error, or minus infinity in a region without data.
         self.cautious, self._remoteness = np.empty(0), np.empty(0)
         self._confirmed, self._correction = np.empty(0, bool), 0.0
         starts = space.snap(np.vstack([space.home, space.runs]))
@@ -46,6 +46,7 @@ class EvolutionarySearch:
         self._try(starts[np.argsort(self.remoteness(starts) > 1, kind="stable")[:_STARTS]])
 
     def remoteness(self, points: Array) -> Array:
+        """Per point, its distance from real runs. Above 1 it is in a region without data."""
         return self._support.remoteness(self._space.watched_values(points))
 
     def _merits(self, points: Array, contexts: Matrix) -> tuple[Array, Array]:
@@ -67,9 +68,9 @@ class EvolutionarySearch:
         return merit, np.sqrt(sum((np.square(other - merit) for other in others), 0 * merit))
 
     def _cautious(self, points: Array, remoteness: Array, contexts: Matrix) -> Array:
-        merit, doubt = self._merits(points, contexts)
+        merit, error = self._merits(points, contexts)
         discount = _EDGE_DISCOUNT * remoteness**2 * np.abs(merit - self.usual)
-        return np.asarray(merit - doubt - discount)
+        return np.asarray(merit - error - discount)
 
     def _try(self, points: Array) -> None:
         points = np.unique(points, axis=0)
@@ -83,7 +84,7 @@ class EvolutionarySearch:
         self._confirmed = np.append(self._confirmed, np.isinf(cautious))
 
     def confirm(self, positions: Array) -> None:
-        """Judge these points in all contexts. The others are taken to be off by as much."""
+        """Rate these points again in all contexts, and shift the others by the mean change."""
         if len(positions := positions[~self._confirmed[positions]]):
             fine = self._cautious(
                 self.points[positions], self._remoteness[positions], self.contexts

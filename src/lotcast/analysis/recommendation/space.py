@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,12 +17,10 @@ from lotcast.analysis.recommendation.request import RecommendationRequest
 from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.models.applicability_domain import standardised
+from lotcast.models.model import FittedModel
 from lotcast.models.perturbation import features_by_column
 from lotcast.tables import match_column, text_key
 from lotcast.tables.column_lists import select_columns
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
 
 MOST_VARIED = 40
 _MOST_WATCHED_FIXED = 4
@@ -32,9 +30,9 @@ _FOLLOWS = 0.25
 
 @dataclass(frozen=True)
 class Space:
-    """A point is a row of positions, one per dial."""
+    """The search space. A point in it holds one position per decision variable."""
 
-    model: "FittedModel"
+    model: FittedModel
     #: Strongest driver first.
     variables: list[DecisionVariable]
     #: Column to value, for the columns that are held, and for those that are varied if known.
@@ -43,10 +41,12 @@ class Space:
 
     @property
     def sample(self) -> Matrix:
+        """The features of the training rows that the model keeps."""
         return self.model.findings.domain.sample
 
     @cached_property
     def varied(self) -> list[int]:
+        """The decision variables' positions among the features."""
         return [variable.feature for variable in self.variables]
 
     @cached_property
@@ -68,7 +68,7 @@ class Space:
 
     @cached_property
     def watched(self) -> list[int]:
-        """The dials' features, then the strongest fixed ones: together they must have been run."""
+        """The features whose combination must have been run: varied, then the strongest fixed."""
         preprocessor = self.model.preprocessor
         names = [n for n in _by_strength(self.model, self.fixed) if preprocessor.kinds[n] != "date"]
         return self.varied + [preprocessor.sources.index(n) for n in names[:_MOST_WATCHED_FIXED]]
@@ -87,7 +87,7 @@ class Space:
 
     @cached_property
     def usual(self) -> Array:
-        """Each dial's median or commonest position."""
+        """Each decision variable's median or commonest position."""
         seen = (column[~np.isnan(column)] for column in self.sample[:, self.varied].T)
         typical = [
             np.median(values) if variable.spread else np.bincount(values.astype(np.intp)).argmax()
@@ -102,20 +102,17 @@ class Space:
         return np.where(np.isnan(values), self.home, values)
 
     def snap(self, points: Array) -> Array:
-        variables = zip(self.variables, points.T, strict=True)
-        return np.column_stack(
-            [variable.positions[variable.nearest(values)] for variable, values in variables]
-        )
+        """Move each point to the nearest allowed values."""
+        pairs = zip(self.variables, points.T, strict=True)
+        return np.column_stack([v.positions[v.nearest(values)] for v, values in pairs])
 
     def distances(self, points: Array, other: Array) -> Array:
-        """Points by dials, in standard deviations."""
-        variables = zip(self.variables, points.T, other, strict=True)
-        return np.column_stack(
-            [variable.distance(values, value) for variable, values, value in variables]
-        )
+        """Per point and decision variable, the distance from `other` in standard deviations."""
+        triples = zip(self.variables, points.T, other, strict=True)
+        return np.column_stack([v.distance(values, value) for v, values, value in triples])
 
     def settings(self, point: Array) -> dict[str, Any]:
-        """In the order of the training table."""
+        """A point as column names and values, in the order of the training table."""
         found = {
             variable.name: variable.settings[variable.nearest(value)]
             for variable, value in zip(self.variables, point, strict=True)
@@ -123,11 +120,12 @@ class Space:
         return {name: found[name] for name in self.model.roles.features if name in found}
 
     def watched_values(self, points: Array) -> Array:
+        """Per point, the values of the `watched` features."""
         held = self.given[self.watched[len(self.variables) :]]
         return np.hstack([points, np.tile(held, (len(points), 1))])
 
     def rows(self, points: Array, contexts: Matrix) -> Matrix:
-        """Points by contexts by features. A context is a training row for the free columns."""
+        """Feature rows per point and context: a training row that supplies the free columns."""
         rows = np.tile(np.where(self.free, contexts, self.given), (len(points), 1, 1))
         rows[:, :, self.varied] = points[:, None]
         followers, slopes = self._following
@@ -153,12 +151,12 @@ class Space:
         return free[follows], slopes[:, follows] * scale
 
 
-def _by_strength(model: "FittedModel", names: Any) -> list[str]:
+def _by_strength(model: FittedModel, names: Any) -> list[str]:
     shares = {name: driver.share for driver in model.findings.drivers for name in driver.columns}
     return sorted(names, key=lambda name: -shares.get(name, -1))
 
 
-def _feature(model: "FittedModel", name: str, setting: str) -> str:
+def _feature(model: FittedModel, name: str, setting: str) -> str:
     roles = model.roles
     if (found := match_column(name, roles.features)) is not None:
         return found
@@ -173,7 +171,7 @@ def _feature(model: "FittedModel", name: str, setting: str) -> str:
     )
 
 
-def _values(model: "FittedModel", record: dict[str, Any], setting: str) -> dict[str, Any]:
+def _values(model: FittedModel, record: dict[str, Any], setting: str) -> dict[str, Any]:
     named = {_feature(model, str(name), setting): value for name, value in record.items()}
     kinds = model.preprocessor.kinds
     return {
@@ -182,8 +180,8 @@ def _values(model: "FittedModel", record: dict[str, Any], setting: str) -> dict[
     }
 
 
-def _current(model: "FittedModel", current: Any) -> dict[str, Any]:
-    """A whole row may be given, with its id, outcome and gaps."""
+def _current(model: FittedModel, current: Any) -> dict[str, Any]:
+    """The current settings. A whole row may be given, with its id, target and missing values."""
     if not isinstance(current, dict):
         frame = model.frame(current)
         if len(frame) != 1:
@@ -195,7 +193,7 @@ def _current(model: "FittedModel", current: Any) -> dict[str, Any]:
     return _values(model, known, "--current")
 
 
-def _varied(model: "FittedModel", patterns: list[str], offered: list[str]) -> list[str]:
+def _varied(model: FittedModel, patterns: list[str], offered: list[str]) -> list[str]:
     roles = model.roles
     if patterns:
         others = [*roles.late, *roles.left_out, model.target.name, roles.lot, roles.time]
@@ -210,7 +208,8 @@ def _varied(model: "FittedModel", patterns: list[str], offered: list[str]) -> li
     return [d.columns[0] for d in model.findings.drivers if d.clear and d.columns[0] in offered]
 
 
-def define_space(model: "FittedModel", request: RecommendationRequest) -> Space:
+def define_space(model: FittedModel, request: RecommendationRequest) -> Space:
+    """Check the request's columns, bounds and steps against the model, and build the space."""
     fixed = _values(model, request.fix, "--fix")
     current = {} if request.current is None else _current(model, request.current)
     bounds = {_feature(model, name, "--bounds"): v for name, v in request.bounds.items()}

@@ -48,7 +48,10 @@ class _NearestRuns:
 
 
 class Support:
-    """Checks all columns together, and pair by pair: a hole in two is lost among ten."""
+    """Measures the distance from real runs, in all columns together and in each pair.
+
+    A region without data in two columns would go unnoticed among ten.
+    """
 
     def __init__(self, runs: Array, is_category: Array, varied: int) -> None:
         """The first `varied` columns of `runs` are varied, strongest first. The rest are fixed."""

@@ -16,6 +16,7 @@ _GRADE_COLOURS = ("#b2182b", "#e08214", "#c9a227", "#1b9e77", "#56b4e9", "#2563a
 
 
 def class_colours(target: Target, checks: Checks) -> dict[int, str]:
+    """A colour per class position: a scale for grades, and a highlight for the positive class."""
     count = len(checks.classes)
     if target.ordered and count <= len(_GRADE_COLOURS):
         shades = np.linspace(0, len(_GRADE_COLOURS) - 1, count).round().astype(int)
@@ -26,6 +27,7 @@ def class_colours(target: Target, checks: Checks) -> dict[int, str]:
 
 
 def calibration(checks: Checks, target: Target) -> Markup:
+    """Plot how often a class happened against the probability stated for it."""
     stated, happened = checks.pairs.T
     ends = (0, checks.pairs.max())
     asked = (
@@ -41,6 +43,7 @@ def calibration(checks: Checks, target: Target) -> Markup:
 
 
 def predicted_against_true(checks: Checks, target: Target) -> Markup:
+    """Plot the held-out rows' true values against their predictions."""
     predicted, truth = checks.pairs.T
     ends = (checks.pairs.min(), checks.pairs.max())
     x, y = Axis(f"Predicted {target.name}", ends), Axis(f"True {target.name}", ends)
@@ -50,6 +53,7 @@ def predicted_against_true(checks: Checks, target: Target) -> Markup:
 def residuals(
     checks: Checks, target: Target, size: tuple[int, int] = _SIZE, title: str = ""
 ) -> Markup:
+    """Plot the held-out rows' errors against their predictions."""
     predicted, truth = checks.pairs.T
     x, y = Axis(f"Predicted {target.name}"), Axis("True less predicted")
     errors = Series(predicted, truth - predicted, style="cloud")
@@ -57,7 +61,7 @@ def residuals(
 
 
 def response_curve(curve: Curve, findings: Findings, target: Target) -> Markup:
-    """All of a model's curves share their vertical axis, so that their heights compare."""
+    """Plot a driver's partial dependence, on a vertical axis that all the drivers share."""
     checks = findings.checks
     if target.positive is not None:
         shown, label = [target.positive], f"Chance of {class_name(target, target.positive)}"

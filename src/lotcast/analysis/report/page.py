@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,10 +11,8 @@ from lotcast.core.charts.drawing import templates
 from lotcast.core.errors import UserError
 from lotcast.core.files import atomic_output
 from lotcast.metrics.scores import METRICS
+from lotcast.models.model import FittedModel
 from lotcast.models.wording import figure, percent
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
 
 _SPLITS = {
     "random": "chosen at random",
@@ -30,13 +27,14 @@ _PAGES.filters.update(figure=figure, percent=percent, thousands="{:,}".format)
 
 @dataclass(frozen=True)
 class GateOutcome:
-    """What the gate made of a version."""
+    """Whether a version is the champion, and the gate's reason."""
 
     is_champion: bool
     reason: str
 
 
-def render_report(model: "FittedModel", standing: GateOutcome | None = None) -> str:
+def render_report(model: FittedModel, gate: GateOutcome | None = None) -> str:
+    """The model's report as one HTML page."""
     findings, target, card = model.findings, model.target, model.card
     checks = findings.checks
     return _PAGES.get_template("report.html.jinja").render(
@@ -46,7 +44,7 @@ def render_report(model: "FittedModel", standing: GateOutcome | None = None) -> 
         card=card,
         findings=findings,
         checks=checks,
-        standing=standing,
+        gate=gate,
         verdict=judge(model),
         problems=data_problems(model),
         metric_names=METRIC_NAMES,
@@ -59,10 +57,11 @@ def render_report(model: "FittedModel", standing: GateOutcome | None = None) -> 
     )
 
 
-def write_report(model: "FittedModel", path: Path, standing: GateOutcome | None = None) -> None:
+def write_report(model: FittedModel, path: Path, gate: GateOutcome | None = None) -> None:
+    """Write the model's report to an .html file."""
     # Any other name is most likely a slip, which would overwrite a table.
     if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
         raise UserError(f"The report is a web page. Give -o a file that ends in .html, not {path}.")
-    page = render_report(model, standing)
+    page = render_report(model, gate)
     with atomic_output(path) as partial:
         partial.write_text(page, encoding="utf-8")

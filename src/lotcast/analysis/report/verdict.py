@@ -1,17 +1,14 @@
 """Whether a model is good enough to use, and what was wrong with its data, in plain words."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from lotcast.core.errors import listing
 from lotcast.metrics.scores import METRICS
 from lotcast.models.costs import describe_decision
+from lotcast.models.model import FittedModel
 from lotcast.models.wording import class_name, figure, percent
-
-if TYPE_CHECKING:
-    from lotcast.models.model import FittedModel
 
 METRIC_NAMES = {
     "log_loss": "Log loss",
@@ -34,14 +31,16 @@ _FEW_CAUGHT = 0.1
 
 @dataclass(frozen=True)
 class Assessment:
+    """Whether a model is good enough to use, as a headline and a few sentences."""
+
     #: "good", "weak" or "bad".
     tone: str
     headline: str
     sentences: list[str]
 
 
-def skill(model: "FittedModel") -> float:
-    """0 at the naive baseline, and 1 for a perfect score."""
+def skill(model: FittedModel) -> float:
+    """The model's score on a scale from 0, the naive baseline, to 1, a perfect score."""
     score = model.card.score
     perfect = METRICS[score.metric].perfect
     if np.isinf(perfect):
@@ -50,7 +49,8 @@ def skill(model: "FittedModel") -> float:
     return (score.value - score.baseline) / ((perfect - score.baseline) or 1)
 
 
-def judge(model: "FittedModel") -> Assessment:
+def judge(model: FittedModel) -> Assessment:
+    """Assess a model by its leaks, its floors and its lead over the naive baseline."""
     sentences = [_performance(model), *describe_decision(model, model.card.score.others)]
     if model.card.leaks:
         why = (
@@ -69,7 +69,7 @@ def judge(model: "FittedModel") -> Assessment:
     return Assessment("good", "Good enough to use: it clearly beats guessing", sentences)
 
 
-def _performance(model: "FittedModel") -> str:
+def _performance(model: FittedModel) -> str:
     score, target, checks = model.card.score, model.target, model.findings.checks
     tested, others = f"On {score.rows:,} rows that it had never seen, the model", score.others
     if not target.classes:
@@ -96,7 +96,8 @@ def _performance(model: "FittedModel") -> str:
     )
 
 
-def data_problems(model: "FittedModel") -> list[str]:
+def data_problems(model: FittedModel) -> list[str]:
+    """Sentences on the training data: its notes, often empty columns and rare classes."""
     problems, checks = list(model.card.notes), model.findings.checks
     empty = np.isnan(model.findings.domain.sample).mean(axis=0)
     empty_shares = {

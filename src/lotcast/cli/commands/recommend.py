@@ -81,6 +81,7 @@ def _pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
 
 
 def describe_advice(advice: "Recommendation") -> list[str]:
+    """The lines that show a recommendation, with a table column per candidate."""
     from lotcast.models.wording import figure, percent
 
     shown = [advice.reference, *advice.candidates]

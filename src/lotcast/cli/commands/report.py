@@ -10,14 +10,14 @@ def report(model: ModelRef, *, output: Out, as_json: AsJson = False) -> None:
     from lotcast.analysis.report.verdict import judge
     from lotcast.operations.loading import load, names_folder
 
-    loaded, standing = load(model), None
+    loaded, gate = load(model), None
     if not names_folder(model):
         from lotcast.operations.tracking import registry
         from lotcast.operations.tracking.references import CHAMPION
 
         version = registry.find_version(model)
         is_champion = registry.aliases(version.name).get(CHAMPION) == int(version.version)
-        standing = GateOutcome(is_champion, version.tags.get("gate_reason", ""))
-    write_report(loaded, output, standing)
+        gate = GateOutcome(is_champion, version.tags.get("gate_reason", ""))
+    write_report(loaded, output, gate)
     verdict = judge(loaded).headline
     finish(as_json, {"output": str(output), "verdict": verdict}, f"{verdict}. Wrote {output}.")

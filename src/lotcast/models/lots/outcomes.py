@@ -18,7 +18,7 @@ ORDERS = 6
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Outcomes by rows: the classes, or else the amount and, with limits, being out of spec."""
+    """The moments of each part's outcomes: its classes, or its value and being out of spec."""
 
     expected: Array
     variance: Array
@@ -27,12 +27,14 @@ class Outcomes:
 
     @classmethod
     def of_classes(cls, predicted: Predictions) -> "Outcomes":
+        """One outcome per class, from the predicted probabilities."""
         chances = np.ascontiguousarray(predicted.T, np.float64).clip(0, 1)
         deviates = -ndtri(chances).clip(-FARTHEST, FARTHEST)
         return cls(chances, chances * (1 - chances), _loadings_above(deviates))
 
     @classmethod
     def of_regression(cls, noise: Noise, predicted: Array, scale: Array) -> "Outcomes":
+        """The value as one outcome and, with spec limits, being out of spec as another."""
         deviation = noise.deviation * scale
         expected, variance = [predicted + noise.mean * scale], [deviation**2]
         loadings = np.zeros((ORDERS, 1 + (noise.cuts is not None), len(predicted)))
@@ -46,7 +48,7 @@ class Outcomes:
         return cls(np.array(expected), np.array(variance), loadings)
 
     def terms(self) -> dict[str, Array]:
-        """What a lot sums up."""
+        """The values per part that are summed over a lot for `lot_variance`."""
         return {**vars(self), "deviation": np.sqrt(self.variance)}
 
 

@@ -11,6 +11,8 @@ PER_CLASS = ("rate", "parts", "lower", "upper")
 
 
 class LotRates(Settings):
+    """How the table of lots is computed, and which columns it has."""
+
     #: The lot column of the rows to predict, if training has none or names it otherwise.
     lot: str | None = None
     #: Average the parts' probabilities, or count each part's predicted class.

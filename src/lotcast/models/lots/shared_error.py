@@ -16,25 +16,25 @@ STRONGEST = 0.97
 @stored("settings map")
 @dataclass(frozen=True)
 class SettingsMap:
-    """Places rows so that those the model treats alike lie close together."""
+    """Maps rows to points, so that rows which the model treats alike lie close together."""
 
     bins: list[Bins]
     #: Per column, axes by bins: what a row in that bin adds to its place.
     steps: list[Array]
-    #: The column of the scores that counts as the prediction.
+    #: The column of the predictions that counts as the prediction.
     output: int
     #: Of the training rows along each axis. Their mean is zero.
     variances: Array
 
     def places(self, features: Matrix, predicted: Predictions) -> Array:
-        """Axes by rows."""
+        """Each row's point, as an array of axes by rows."""
         places = np.zeros((len(self.variances), len(features)))
         for bins, steps in zip(self.bins, self.steps, strict=True):
             places += steps.take(bins.find(features, predicted[:, self.output]), axis=1)
         return places
 
     def terms(self, features: Matrix, predicted: Predictions) -> dict[str, Array]:
-        """What a lot sums up."""
+        """The values per part that are summed over a lot for `closeness`."""
         places = self.places(features, predicted)
         return {"parts": np.ones(len(features)), "places": places, "squared places": places**2}
 
@@ -43,11 +43,12 @@ class SettingsMap:
         return _mean_kernel(centres, spreads + self.variances[:, None], reach)
 
     def within_training(self, reach: float) -> float:
+        """The mean kernel between two training rows."""
         variances = self.variances[:, None]
         return float(self.near_training(0 * variances, variances, reach)[0])
 
     def closeness(self, sums: dict[str, Array]) -> list[Array]:
-        """Per reach and lot: about 1 for equal settings, and 0 for a random draw of rows."""
+        """Per reach and lot, how alike its parts are: about 1 if equal, 0 if drawn at random."""
         parts = sums["parts"]
         centres = sums["places"] / parts
         squares = (sums["squared places"] - parts * centres**2).clip(min=0)
@@ -80,7 +81,7 @@ class SharedError:
     overall: Array
 
     def correlation(self, sums: dict[str, Array], same_lot: Array | float = 1.0) -> Array:
-        """Outcomes by lots. `same_lot` is the share of pairs of parts from one production lot."""
+        """The error correlation per outcome and lot. `same_lot` is from `Overlap.same_lot`."""
         closeness = self.settings.closeness(sums)
         similar = sum(share * near for share, near in zip(self.by_settings, closeness, strict=True))
         total = similar + self.by_lot[:, None] * same_lot + self.overall[:, None]

@@ -11,7 +11,7 @@ from lotcast.tables import text_key
 
 
 class Totals:
-    """Adds row after row, so a lot's sums are the same however the rows were batched."""
+    """Sums per lot. Rows are added in order, so the sums do not depend on the batching."""
 
     def __init__(self) -> None:
         self._shapes: dict[str, tuple[int, ...]] = {}
@@ -19,7 +19,7 @@ class Totals:
         self._lots = 0
 
     def add(self, lots: Rows, terms: dict[str, Array]) -> None:
-        """The last axis of each term runs over the rows."""
+        """Add each row's terms to its lot. The last axis of each term runs over the rows."""
         self._shapes = {name: term.shape[:-1] for name, term in terms.items()}
         values = np.concatenate([term.ravel() for term in terms.values()])
         width = len(values) // len(lots)
@@ -31,7 +31,7 @@ class Totals:
         np.add.at(self._table.ravel(), (lots * width + np.arange(width)[:, None]).ravel(), values)
 
     def sums(self) -> dict[str, Array]:
-        """The terms, with a last axis that runs over the lots."""
+        """The sum of each term, with a last axis that runs over the lots."""
         ends = np.cumsum([math.prod(shape) for shape in self._shapes.values()])
         parts = np.split(self._table[: self._lots].T, ends[:-1])
         return {
@@ -48,6 +48,7 @@ class LotNumbers:
         self._first_spellings: list[pd.Series] = []
 
     def of(self, lots: pd.Series) -> Rows:
+        """The number of each row's lot. New lots get the next numbers."""
         codes, _ = pd.factorize(lots, use_na_sentinel=False)
         distinct = lots.iloc[np.unique(codes, return_index=True)[1]]
         known, numbering = len(self._numbers), self._numbers
@@ -59,10 +60,12 @@ class LotNumbers:
 
     @property
     def ids(self) -> pd.Series:
+        """The lots in order, each as it was first written."""
         return pd.concat(self._first_spellings, ignore_index=True)
 
     @property
     def unnamed(self) -> int | None:
+        """The number shared by the rows without a lot, if there are any."""
         return self._numbers.get(None)
 
 
@@ -74,6 +77,7 @@ class Overlap:
         self._parts: Counter[int] = Counter()
 
     def add(self, lots: Rows, production_lots: pd.Series) -> None:
+        """Count each row under its requested lot and its production lot."""
         cells, parts = np.unique(lots << 32 | self._numbers.of(production_lots), return_counts=True)
         self._parts.update(dict(zip(cells.tolist(), parts.tolist(), strict=True)))
 

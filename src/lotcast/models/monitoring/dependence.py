@@ -22,7 +22,7 @@ _FAINT = 12
 
 
 def measure_dependence(series: Array, lots: int | None = None) -> list[Dependence]:
-    """For each row of `series`: values in the order of production, NaN where there is none."""
+    """The dependence in each row of `series`: values in production order, NaN if missing."""
     length = series.shape[1]
     is_missing = np.isnan(series)
     filled = np.where(is_missing, 0, series)

@@ -30,16 +30,20 @@ class Dependence:
     freedom: float
 
     def independent(self, rows: float) -> float:
+        """How many independent rows this many consecutive rows are worth."""
         return max(rows / self.rows, 1.0)
 
 
 def strongest(*found: Dependence) -> Dependence:
+    """The dependence with the largest design effect."""
     return max(found, key=lambda dependence: dependence.rows, default=Dependence(1.0, 1.0))
 
 
 @stored("column reference", missing_dependence="gap_dependence")
 @dataclass(frozen=True)
 class ColumnReference:
+    """One column's distribution and missing values in training."""
+
     #: Numbers: ascending values, the first just below the lowest. Empty for other columns.
     cuts: list[float]
     #: Of the filled cells, those up to each cut, or in each group of categories.
@@ -76,6 +80,7 @@ class Spacing:
 
     @classmethod
     def of(cls, lots: Array | None, times: Array | None) -> "Spacing":
+        """Measure it from each row's lot and time."""
         step = None
         if times is not None and len(steps := np.diff(np.unique(times))):
             step = float(np.median(steps))
@@ -102,6 +107,8 @@ def _company(keys: Array | None) -> float | None:
 @stored("reference")
 @dataclass(frozen=True)
 class Reference:
+    """A summary of the training rows and the held-out loss, to check new rows against."""
+
     columns: dict[str, ColumnReference]
     #: One per late column, since any of them may be absent.
     late: list[Preprocessor]
@@ -125,6 +132,8 @@ class Reference:
 
 @dataclass(frozen=True)
 class Observed:
+    """One column of a table, encoded for the drift tests."""
+
     name: str
     kind: Kind
     #: As the model sees them, with NaN for a missing cell and UNSEEN for a new category.
@@ -136,6 +145,7 @@ class Observed:
 def observe(
     preprocessor: Preprocessor, frame: pd.DataFrame, conventions: ReadOptions
 ) -> Iterator[Observed]:
+    """Encode each of the preprocessor's columns of `frame`."""
     matrix = preprocessor.transform(frame, conventions)
     features = (np.ascontiguousarray(column) for column in matrix.T)
     for number in preprocessor.numbers:
@@ -149,14 +159,16 @@ def observe(
 
 
 def shares_up_to(cuts: Array, ascending: Array) -> Array:
+    """Per cut, the share of the sorted values that do not exceed it."""
     return np.asarray(np.searchsorted(ascending, cuts, side="right") / len(ascending))
 
 
 def group_shares(known_codes: Array) -> Array:
+    """The share of the category codes in each of `LEVEL_GROUPS` groups."""
     groups = known_codes.astype(np.intp) % LEVEL_GROUPS
     return np.bincount(groups, minlength=LEVEL_GROUPS) / len(groups)
 
 
 def errors(predictions: LabelledPredictions) -> Array:
-    """Absolute errors, since a test on squares would hang on the few largest."""
+    """Each row's log loss or absolute error. A test on squares would hang on the few largest."""
     return row_losses(predictions.truth, predictions.predicted, absolute=True)

@@ -16,6 +16,8 @@ _NAME_ENDINGS = {"training": "", "prediction": "-predict", "monitoring": "-monit
 
 @dataclass(frozen=True)
 class ScheduledJob:
+    """A checked training, prediction or monitoring job, ready to be scheduled."""
+
     kind: str
     model: str
     #: For the flow. Paths are absolute, and no secret is among them.
@@ -23,6 +25,7 @@ class ScheduledJob:
     notes: list[str]
 
     def schedule_name(self, given: str | None) -> str:
+        """The `given` name if it is valid, or by default one made from the model's."""
         name = given or self.model + _NAME_ENDINGS[self.kind]
         if not _NAME.fullmatch(name):
             raise UserError(
@@ -35,6 +38,7 @@ class ScheduledJob:
 def training(
     recipe: str, data: str | None, budget: float | None, settings: dict[str, Any]
 ) -> ScheduledJob:
+    """Check a recipe and its data, and return the job that trains with it."""
     from lotcast.training.ingestion.stages import ingest
     from lotcast.training.pipeline import prepare
 
@@ -58,6 +62,7 @@ def prediction(
     lot: str | None,
     reading: dict[str, Any],
 ) -> ScheduledJob:
+    """Check a model, its data and the output path, and return the job that predicts."""
     parameters = _model_and_data(model, data, reading)
     if output is None:
         raise UserError("Give -o, the file for the predictions, such as 'out/{date}.csv'.")
@@ -71,6 +76,7 @@ def prediction(
 def monitoring(
     model: str, data: str | None, retrain: str | None, reading: dict[str, Any]
 ) -> ScheduledJob:
+    """Check a model, its data and any recipe to retrain with, and return the job that monitors."""
     parameters = _model_and_data(model, data, reading)
     if retrain is not None:
         _recipe(retrain)
@@ -79,7 +85,7 @@ def monitoring(
 
 
 def model_name(reference: str) -> str:
-    """NAME for NAME@alias and NAME/3, and a folder's last part."""
+    """The model's name in NAME@alias or NAME/3, or the last part of a folder's path."""
     if Path(reference).is_absolute():
         return Path(reference).name
     return re.split("[@/]", reference.removeprefix("models:/"))[0]

@@ -33,12 +33,14 @@ class _Started:
 
 
 class Runner:
+    """Runs each due flow run of the workspace's schedules in a process of its own."""
+
     def __init__(self, workspace: Workspace, report: Callable[[str], None]) -> None:
         self._workspace, self._report = workspace, report
         self._by_model: dict[str, _Started] = {}
 
     def close_orphans(self) -> None:
-        """Runs die with their runner, so those that look unfinished at its start are dead."""
+        """Close the runs that an earlier runner left unfinished. They died with it."""
         if not (ids := [deployment.id for deployment in deployments(self._workspace)]):
             return
         unfinished = filters.FlowRunFilter(
@@ -50,6 +52,7 @@ class Runner:
                 close_flow_run(run.id, "`lotcast up` was killed while this ran.")
 
     def poll(self) -> None:
+        """Collect the runs that ended or were cancelled, and start those that are due."""
         with get_client(sync_client=True) as client:
             self._collect(client)
             ours = {deployment.id: deployment for deployment in deployments(self._workspace)}
@@ -99,13 +102,13 @@ class Runner:
                 self._report(f"{started.schedule}: {run.state_name}. {message or ''}")
 
     def stop(self) -> None:
-        """An interrupted training keeps its trials for the next run."""
+        """Stop every running job. An interrupted training keeps its trials for the next run."""
         for started in self._by_model.values():
             stop_process(started.process)
 
 
 def without_missed(client: SyncPrefectClient, due: list[FlowRunResponse]) -> list[FlowRunResponse]:
-    """Oldest first. Of a schedule's overdue runs only the newest is worth running."""
+    """The due runs, oldest first. All but a schedule's newest are cancelled as missed."""
     due = sorted(due, key=lambda run: run.expected_start_time or datetime.now(UTC))
     newest = {run.deployment_id: run.id for run in due if run.auto_scheduled}
     missed = {r.id for r in due if r.auto_scheduled and newest[r.deployment_id] != r.id}

@@ -20,6 +20,8 @@ _PAGE = 200
 
 @dataclass(frozen=True)
 class Schedule:
+    """A schedule as `lotcast schedule --list` shows it."""
+
     name: str
     #: "training", "prediction" or "monitoring".
     job: str
@@ -35,7 +37,7 @@ class Schedule:
 
 
 def timetable(cron: str, timezone: str | None) -> CronSchedule:
-    """The time zone is this machine's unless one is given."""
+    """Validate a cron expression and its time zone, which by default is this machine's."""
     from tzlocal import get_localzone_name
 
     zone = timezone or get_localzone_name() or "UTC"
@@ -65,6 +67,7 @@ def _workspace_tag(workspace: Workspace) -> str:
 
 
 def deployments(workspace: Workspace) -> list[DeploymentResponse]:
+    """The Prefect deployments that belong to this workspace."""
     tags = filters.DeploymentFilterTags(all_=[_workspace_tag(workspace)])
     ours = filters.DeploymentFilter(tags=tags)
     found: list[DeploymentResponse] = []
@@ -77,11 +80,13 @@ def deployments(workspace: Workspace) -> list[DeploymentResponse]:
 
 
 def model_of(deployment: DeploymentResponse) -> str:
+    """The name of the model that a deployment works on."""
     models = (t.removeprefix(_MODEL_TAG) for t in deployment.tags if t.startswith(_MODEL_TAG))
     return next(models, deployment.name)
 
 
 def job_of(deployment: DeploymentResponse) -> str:
+    """A deployment's kind of job: "training", "prediction" or "monitoring"."""
     return str(deployment.entrypoint).rpartition("_")[2]
 
 
@@ -93,7 +98,7 @@ def add_schedule(
     parameters: dict[str, Any],
     times: CronSchedule,
 ) -> Schedule:
-    """It replaces a schedule of the same name."""
+    """Deploy `flow` to run at `times`, replacing a schedule of the same name."""
     entrypoint = f"{flow.fn.__module__}.{flow.fn.__name__}"
     for other in deployments(workspace):
         if other.name == name and other.entrypoint != entrypoint:
@@ -115,6 +120,7 @@ def add_schedule(
 
 
 def list_schedules(workspace: Workspace) -> list[Schedule]:
+    """The workspace's schedules, each with its next and last run."""
     return [_describe(deployment) for deployment in deployments(workspace)]
 
 

@@ -43,7 +43,7 @@ def _port(kind: Kind, host: str, wanted: int | None) -> int:
 
 
 class Up(ExitStack):
-    """A server that the environment names is used as it is, and not started."""
+    """Runs the schedules, and each of the two servers unless the environment names one."""
 
     def __init__(self, workspace: Workspace, report: Callable[[str], None]) -> None:
         super().__init__()
@@ -51,7 +51,7 @@ class Up(ExitStack):
         self._servers: dict[Kind, Server] = {}
 
     def start(self, host: str, prefect_port: int | None, mlflow_port: int | None) -> dict[str, str]:
-        """Returns the servers' addresses, once they answer."""
+        """Start the servers, and return their addresses once they answer."""
         workspace, logins = self._workspace, _logins(host)
         if prefect_port and prefect_port == mlflow_port:
             raise UserError("Give --prefect-port and --mlflow-port different numbers.")
@@ -98,7 +98,7 @@ class Up(ExitStack):
         return describe_source(outside)
 
     def run_schedules(self) -> None:
-        """Until interrupted, or until a server dies: a service manager then restarts them all."""
+        """Run due jobs until interrupted, or until a server dies and all must be restarted."""
         from lotcast.operations.faults import is_transient
 
         was_reached = True

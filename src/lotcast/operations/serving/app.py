@@ -138,7 +138,7 @@ def _report_fault(request: Request, error: Exception) -> Response:
 
 
 def create_app(live: LiveModel, max_bytes: int, token: str | None, hosts: set[str]) -> Starlette:
-    """With no token, only requests addressed to one of `hosts` are answered."""
+    """Build the web app. With no token, it answers only requests addressed to one of `hosts`."""
     routes = _Routes(live, max_bytes, token, hosts)
     return Starlette(
         routes=[

@@ -20,7 +20,7 @@ _log = logging.getLogger(__name__)
 
 
 class LiveModel:
-    """A request reads `model` once and keeps it, so a swap never touches one in progress."""
+    """The model being served. A request reads `model` once, so a swap never disturbs it."""
 
     def __init__(self, reference: str) -> None:
         self.reference = reference
@@ -46,7 +46,7 @@ class LiveModel:
             stop.set()
 
     def refresh(self) -> None:
-        """Whatever goes wrong, with the registry or a new version, the old model stays."""
+        """Switch to the version that the registry now names. On any failure the old one stays."""
         try:
             self._swap()
         except Exception as error:
@@ -67,6 +67,7 @@ class LiveModel:
 
 
 def describe(model: FittedModel) -> str:
+    """The model's name and version, for messages."""
     identity = model.identity
     return f"{identity.name} version {identity.version}" if identity else "an unregistered model"
 

@@ -29,6 +29,7 @@ class TooLarge(UserError):
 
 
 def frame_from_csv(model: FittedModel, body: bytes) -> pd.DataFrame:
+    """Read a CSV request into the model's columns. An unreadable cell is refused."""
     if body.startswith(_GZIP):
         raise UserError("The request is compressed. Send plain CSV.")
     verbatim = [model.roles.id] if model.roles.id else []
@@ -39,6 +40,7 @@ def frame_from_csv(model: FittedModel, body: bytes) -> pd.DataFrame:
 
 
 def frame_from_json(model: FittedModel, body: bytes) -> pd.DataFrame:
+    """Read a request in any of MLflow's JSON formats into the model's columns."""
     kinds = model.preprocessor.kinds
     columns = _columns(body, [*kinds, *filter(None, [model.roles.id])])
     rows = max(map(len, columns.values()), default=0)
@@ -67,6 +69,7 @@ def frame_from_json(model: FittedModel, body: bytes) -> pd.DataFrame:
 
 
 def to_json_bytes(predictions: pd.DataFrame) -> bytes:
+    """The body of a JSON response, with one record per row."""
     names = predictions.columns.tolist()
     columns = [_json_values(values) for _, values in predictions.items()]
     records = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]

@@ -19,7 +19,7 @@ _SHUTDOWN_SECONDS = 30
 
 
 class PredictionServer:
-    """Once created it holds the port and a warm model, and connections queue until `run`."""
+    """An HTTP server for one model. It takes its port at once, and answers from `run` on."""
 
     def __init__(self, model: str, host: str, port: int, max_bytes: int) -> None:
         token = os.environ.get(TOKEN_VARIABLE, "").strip() or None
@@ -44,13 +44,14 @@ class PredictionServer:
         self._server = uvicorn.Server(config)
 
     def run(self) -> None:
-        """Until Ctrl-C, SIGTERM or `stop`. Requests in progress are answered first."""
+        """Serve until Ctrl-C, SIGTERM or `stop`. Requests in progress are answered first."""
         # The libraries stay loaded, and searching them for garbage would stall requests.
         gc.freeze()
         with self._socket, self.live.following(), suppress(KeyboardInterrupt):
             self._server.run([self._socket])
 
     def stop(self) -> None:
+        """Make `run` return."""
         self._server.should_exit = True
 
 

@@ -18,7 +18,7 @@ _LONGEST_HISTORY = 500
 
 
 class Champions:
-    """One model's champions. Get it from `champions`, which holds the lock."""
+    """One model's versions, its champion and the earlier ones. Get it from `champions`."""
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -34,7 +34,7 @@ class Champions:
                 self._enter(self.current, self._history)
 
     def tag(self, number: int, **tags: object) -> None:
-        """None removes a tag."""
+        """Set tags on a version. A value of None removes the tag."""
         known = self.versions[number].tags
         for key, value in tags.items():
             if value is not None:
@@ -44,9 +44,11 @@ class Champions:
                 client().delete_model_version_tag(self.name, str(number), key)
 
     def reject(self, number: int, how: str) -> None:
+        """Mark a version as taken out of service, so that only --force promotes it again."""
         self.tag(number, **{REJECTED: how})
 
     def crown(self, number: int) -> None:
+        """Make a version the champion."""
         self._move(number, self._history)
 
     def previous(self) -> int:
@@ -65,6 +67,7 @@ class Champions:
         )
 
     def step_back(self) -> None:
+        """Reject the champion, and restore the one before it."""
         number = self.previous()
         assert self.current is not None
         self.reject(self.current, "rolled back")
@@ -98,6 +101,7 @@ class AliasMovedError(UserError):
 
 @contextmanager
 def champions(name: str) -> Iterator[Champions]:
+    """Open a model's champions under the lock that lets one process change them at a time."""
     # An unknown name is refused before it becomes the name of a lock file.
     with Workspace.current().lock(f"promote-{registry.registered_model(name).name}"):
         yield Champions(name)

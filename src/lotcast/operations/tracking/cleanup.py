@@ -21,6 +21,8 @@ _DAY_SECONDS = 86_400
 
 @dataclass
 class Freed:
+    """What a clean-up removed, or would remove."""
+
     #: The saved trials of interrupted trainings, which can then no longer resume.
     journals: int = 0
     trial_runs: int = 0
@@ -34,12 +36,15 @@ def _size(folder: Path) -> int:
 
 
 class Cleanup:
+    """The work of `lotcast gc`: removes trial data and leftovers older than `days`."""
+
     def __init__(self, workspace: Workspace, days: float, dry_run: bool) -> None:
         self._workspace, self._dry_run = workspace, dry_run
         self._before = time.time() - days * _DAY_SECONDS
         self._freed = Freed()
 
     def run(self) -> Freed:
+        """Remove them, or in a dry run only count them."""
         if self._workspace.home.exists():
             for folder in abandoned(self._workspace, "scratch"):
                 self._remove(folder)
@@ -74,10 +79,10 @@ class Cleanup:
             for run in find_runs(experiment, "tags.kind = 'learner'")
             if run.data.tags.get(PARENT) in trainings
         }
-        transformer = ViewType.ALL if outside_uri() is None else ViewType.ACTIVE_ONLY
+        view_type = ViewType.ALL if outside_uri() is None else ViewType.ACTIVE_ONLY
         trials = [
             run.info.run_id
-            for run in find_runs(experiment, "tags.kind = 'trial'", transformer)
+            for run in find_runs(experiment, "tags.kind = 'trial'", view_type)
             if run.data.tags.get(PARENT) in learners
         ]
         for trial in trials:

@@ -18,6 +18,7 @@ _UNREGISTERED = "unregistered"
 def log_verdict(
     model: FittedModel, data: str, verdict: Verdict, flow_run: str | None = None
 ) -> MonitorResult:
+    """Record a monitoring verdict as an MLflow run, with its metrics and tables."""
     identity = model.identity
     name, version = (identity.name, identity.version) if identity else (None, None)
     tags = {"kind": "monitoring", **({"prefect_flow_run": flow_run} if flow_run else {})}

@@ -19,11 +19,12 @@ FLOW_RUN = "prefect_flow_run"
 
 
 def place(workspace: Workspace) -> str:
-    """What claims begin with. On a shared server, only those made here can be checked."""
+    """A hash of this machine and workspace. Claims begin with it, to be told from others'."""
     return hashlib.sha256(f"{socket.gethostname()}:{workspace.home}".encode()).hexdigest()[:12]
 
 
 def is_ours(run: Run) -> bool:
+    """Whether this is a top-level run that was made in this workspace."""
     prefix = "" if outside_uri() is None else place(Workspace.current())
     name = run.data.tags.get(CLAIM, "")
     return bool(name.startswith(prefix) and name.replace("-", "").isalnum())
@@ -34,7 +35,7 @@ def _open_runs(experiment: str) -> list[Run]:
 
 
 def close_orphans(experiment: str) -> list[Run]:
-    """Returns this workspace's top-level runs that are alive."""
+    """Close this workspace's runs whose process died, and return those that are alive."""
     alive = []
     for run in filter(is_ours, _open_runs(experiment)):
         with claim(Workspace.current(), run.data.tags[CLAIM]) as is_free:

@@ -11,6 +11,7 @@ _ANSWER_SECONDS = 10
 
 
 def check_reachable(uri: str) -> None:
+    """Raise if the tracking server or database at `uri` does not answer, or refuses access."""
     if uri.startswith(("http://", "https://")):
         _check_server(uri)
     elif uri.startswith(("postgresql", "mysql", "mssql")):

@@ -19,6 +19,8 @@ from lotcast.training.gate.rule import Decision, judge, judge_first, outranks
 
 @dataclass(frozen=True)
 class Promotion:
+    """The gate's decision on one version."""
+
     name: str
     #: The version that was judged.
     version: int
@@ -36,6 +38,8 @@ class Promotion:
 
 @dataclass(frozen=True)
 class Rollback:
+    """The version that a rollback restored, and the one that it gave up."""
+
     name: str
     champion: int
     rolled_back: int

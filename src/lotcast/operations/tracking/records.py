@@ -11,11 +11,13 @@ from lotcast.training.gate.record import Record, read_record, write_record
 
 
 def save_record(record: Record, run: Run) -> None:
+    """Store the gate's record among a run's artifacts."""
     with run.artifacts(RECORD_FOLDER) as folder:
         write_record(record, folder)
 
 
 def load_record(version: ModelVersion) -> Record:
+    """Read the gate's record of a registered version."""
     identity = registry.identity_of(version)
     with registry.run_folder(identity.run_id, RECORD_FOLDER) as folder:
         return read_record(folder, identity.version)

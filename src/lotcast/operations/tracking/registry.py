@@ -68,6 +68,7 @@ def _recipe_digest(model: FittedModel) -> str:
 
 
 def registered_model(name: str) -> RegisteredModel:
+    """The registry's entry for `name`. If there is none, the error suggests a similar name."""
     if has_store():
         try:
             return client().get_registered_model(name)
@@ -83,11 +84,12 @@ def registered_model(name: str) -> RegisteredModel:
 
 
 def aliases(name: str) -> dict[str, int]:
+    """A model's aliases, each with its version number."""
     return {alias: int(version) for alias, version in registered_model(name).aliases.items()}
 
 
 def versions(name: str) -> list[ModelVersion]:
-    """Oldest first."""
+    """A model's versions, oldest first."""
     query = f"name = '{registered_model(name).name}'"
     found = page = client().search_model_versions(query)
     while page.token:
@@ -151,6 +153,7 @@ def run_folder(run_id: str, path: str) -> Iterator[Path]:
 
 
 def identity_of(version: ModelVersion) -> Identity:
+    """A version's name, number and run. One that has no run is refused."""
     if not version.run_id:
         raise UserError(f"{version.name}/{version.version} was not registered by Lotcast.")
     return Identity(version.name, int(version.version), version.run_id)

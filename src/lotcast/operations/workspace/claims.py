@@ -36,6 +36,7 @@ def claim(workspace: Workspace, name: str, wait: bool = False) -> Iterator[bool]
 
 @contextmanager
 def new_claim(workspace: Workspace, prefix: str) -> Iterator[str]:
+    """Claim a new unique name that starts with `prefix`, for the block."""
     name = f"{prefix}-{uuid.uuid4().hex[:12]}"
     with claim(workspace, name, wait=True):
         yield name
@@ -51,7 +52,7 @@ def abandoned(workspace: Workspace, area: str, prefix: str = "*") -> Generator[P
 
 @contextmanager
 def resumable_folder(workspace: Workspace, area: str, key: str) -> Iterator[Path]:
-    """What interrupted work under `key` left, or else a new folder. Living work keeps its own."""
+    """Claim the folder that interrupted work under `key` left, or else a new one."""
     with closing(abandoned(workspace, area, key)) as folders:
         if (folder := next(folders, None)) is not None:
             yield folder

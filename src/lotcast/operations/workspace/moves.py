@@ -17,7 +17,7 @@ def _rebased(location: str | None, old: Path, new: Path) -> str | None:
 def follow_move(
     former_home: str | None, inputs: dict[str, str | None], outputs: dict[str, str] | None = None
 ) -> dict[str, Any]:
-    """Paths inside the workspace follow it. So do those beside it, if the inputs came along."""
+    """Rewrite paths inside a moved workspace, and those beside it if the inputs moved too."""
     locations = {**inputs, **(outputs or {})}
     new = Workspace.current().home
     old = new if former_home is None else Path(former_home)
