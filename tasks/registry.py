@@ -5,6 +5,7 @@ from prefect import get_run_logger
 from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel, Identity
 from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.lookup import load_version
 from lotcast.operations.tracking.promotion import Promotion, gate_new_version
 from lotcast.operations.tracking.records import came_later, load_record, save_record
 from lotcast.operations.tracking.run import Run
@@ -18,7 +19,7 @@ def find_champion(prepared: Prepared) -> Champion | None:
     problem = prepared.problem
     try:
         version = registry.find_version(problem.name)
-        record, model = load_record(version), registry.load_version(version)
+        record, model = load_record(version), load_version(f"{problem.name}/{version.version}")
     except UserError as error:
         get_run_logger().info("No champion to score on the new rows: %s", error)
         return None

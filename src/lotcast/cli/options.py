@@ -25,10 +25,10 @@ Name = Annotated[str, Argument(metavar="NAME", help="The model's name in the reg
 Data = Annotated[str, Argument(metavar="DATA", help="A file, folder, glob or database URL.")]
 Out = Annotated[Path, Option("--output", "-o", metavar="OUT", help="The file to write.")]
 
-Target = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
+TargetColumn = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
 Lot = Annotated[str | None, Option(metavar="COL", help="The column that names each row's lot.")]
 Labels = Annotated[str | None, Option(metavar="FILE", help="Take the target from a second file.")]
-Budget = Annotated[
+BudgetSeconds = Annotated[
     float | None, Option(metavar="SECONDS", help="The most wall time for the whole command.")
 ]
 Cluster = Annotated[

@@ -76,6 +76,10 @@ class Recipe(Settings, ReadOptions):
     floors: dict[str, float | dict[Label, float]] = {}
 
     spec: Spec | None = None
+    #: The target's physical limits.
+    range: Spec | None = None
+    #: Whether the model may hold training rows.
+    keep_rows: bool = True
     costs: Costs | None = None
     lot_rates: LotRates = LotRates()
     file_columns: dict[str, str] = {}

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Data, Labels, Target, reads_tables
+from lotcast.cli.options import AsJson, Data, Labels, TargetColumn, reads_tables
 from lotcast.cli.output import finish, note
 from lotcast.core.errors import UserError
 
@@ -15,7 +15,7 @@ from lotcast.core.errors import UserError
 def init(
     data: Data,
     *,
-    target: Target = None,
+    target: TargetColumn = None,
     labels: Labels = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="OUT", help="Default: NAME.yaml.")

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Budget, Lot, reads_tables, valued
+from lotcast.cli.options import AsJson, BudgetSeconds, Lot, reads_tables, valued
 from lotcast.cli.output import columns, finish, note
 from lotcast.core.errors import UserError
 
@@ -35,7 +35,7 @@ def schedule(
     per_lot: Annotated[bool, Option("--per-lot", help="Predict one row per lot.")] = False,
     lot: Lot = None,
     retrain: Annotated[str | None, valued("RECIPE", "Train this on a monitor's alarm.")] = None,
-    budget: Budget = None,
+    budget: BudgetSeconds = None,
     name: Annotated[str | None, valued("NAME", "The schedule's name.", "--as")] = None,
     show: Annotated[bool, Option("--list", help="List the schedules.")] = False,
     remove: Annotated[bool, Option("--remove", help="Remove the named schedule.")] = False,

@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument
 
 from lotcast.cli import STARTED, app
-from lotcast.cli.options import AsJson, Budget, Cluster, Labels, Lot, Target, reads_tables, valued
+from lotcast.cli.options import (
+    AsJson,
+    BudgetSeconds,
+    Cluster,
+    Labels,
+    Lot,
+    TargetColumn,
+    reads_tables,
+    valued,
+)
 from lotcast.cli.output import columns, finish, score_line
 
 if TYPE_CHECKING:
@@ -20,7 +29,7 @@ def train(
         str | None, Argument(metavar="[DATA]", help="A file, folder, glob or database URL.")
     ] = None,
     *,
-    target: Target = None,
+    target: TargetColumn = None,
     recipe: Annotated[
         str | None, valued("R", "A YAML file or a built-in name.", "--recipe")
     ] = None,
@@ -29,7 +38,7 @@ def train(
     metric: Annotated[
         str | None, valued("NAME", "log_loss, accuracy, f1, roc_auc, rmse, mae or r2.")
     ] = None,
-    budget: Budget = None,
+    budget: BudgetSeconds = None,
     seed: Annotated[int | None, valued("N", "The random seed.")] = None,
     learners: Annotated[str | None, valued("LIST", "Such as lightgbm,xgboost,catboost.")] = None,
     ensemble: Annotated[str | None, valued("KIND", "auto, blend, stack or best.")] = None,

@@ -107,7 +107,7 @@ def ingest_sample(recipe: Recipe, rows: int, share: float) -> Ingested:
     # A few large lots would leave the sample with next to none.
     if lot is not None and sample[lot].nunique() < _FEWEST_WHOLE_LOTS:
         sample, positions = _draw(recipe, share, None, counters)
-    # With gaps, a counter would pass for a measurement.
+    # With numbers left out, a counter would pass for a measurement.
     sample = sample.assign(**dict.fromkeys(counters, np.arange(len(sample))))
     table = ingest(recipe, sample).table
     table.notes.append(

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 
 from lotcast.core import private_api
 from lotcast.core.errors import UserError, listing, suggestion
-from lotcast.models.folder import IDENTITY, INSIDE_MLFLOW, load_model
+from lotcast.models.folder import IDENTITY, INSIDE_MLFLOW
 from lotcast.models.model import FittedModel, Identity
 from lotcast.operations.faults import is_transient
 from lotcast.operations.tracking.references import CHAMPION, MODEL_FOLDER, parse_reference
@@ -157,9 +157,3 @@ def identity_of(version: ModelVersion) -> Identity:
     if not version.run_id:
         raise UserError(f"{version.name}/{version.version} was not registered by Lotcast.")
     return Identity(version.name, int(version.version), version.run_id)
-
-
-def load_version(version: ModelVersion) -> FittedModel:
-    identity = identity_of(version)
-    with run_folder(identity.run_id, MODEL_FOLDER) as folder:
-        return load_model(folder, identity)

@@ -35,7 +35,7 @@ class Job:
     keep: bool = False
     #: With `keep`: how many rounds to fit.
     rounds: int | None = None
-    #: The most that an iterative learner may take. With `keep`, its views count too.
+    #: The most that an iterative learner may take. With `keep`, its transformers count too.
     seconds: float = math.inf
     #: A job still waiting at this `time.time` is skipped.
     latest_start: float = math.inf
@@ -51,7 +51,7 @@ class Outcome:
     curve: dict[int, float] = field(default_factory=dict)
     member: Member | None = None
     fit_seconds: float = 0.0
-    #: What the views cost, whether or not this job had to pay it.
+    #: What the transformers cost, whether or not this job had to pay it.
     transform_seconds: float = 0.0
     busy_seconds: float = 0.0
     error: str | None = None
@@ -70,10 +70,10 @@ class _Transformed:
 
 
 class Fitter:
-    """Runs jobs on one table, and keeps recent views and binned data for the next ones."""
+    """Runs jobs on one table, and keeps transformed and binned rows for the next ones."""
 
     def __init__(self, data: Dataset) -> None:
-        # scikit-learn's trees refuse read-only rows that have gaps.
+        # scikit-learn's trees refuse read-only rows that have missing values.
         self._data = replace(data, features=np.require(data.features, requirements="W"))
         self._cache: OrderedDict[tuple[object, ...], _Transformed] = OrderedDict()
 

@@ -24,7 +24,7 @@ def data_warnings(
     if is_numbered and not (recipe.task or recipe.grades):
         notes.append(
             f"Took the {len(target.classes)} values of {target.name!r} as classes. "
-            "For an amount add --task regression, and for ordered grades --grades."
+            "For a quantity add --task regression, and for ordered grades --grades."
         )
     every = len(frame) // _SAMPLE_ROWS + 1
     numbers = frame.iloc[::every][roles.features[:_SAMPLE_COLUMNS]].select_dtypes("number")

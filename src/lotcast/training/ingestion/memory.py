@@ -12,11 +12,11 @@ from lotcast.tables.limits import available_memory
 
 #: From here on the matrix lies in a file, which the workers map as well.
 MAPPED_CELLS = 4_000_000
-#: The libraries that the workers have not loaded yet.
-_PROCESS_BYTES = 400_000_000
+#: The workers' libraries, Prefect's server and MLflow.
+_PROCESS_BYTES = 900_000_000
 #: Keys and positions, and a booster's gradients and scores for each output.
 _BYTES_PER_ROW, _BYTES_PER_OUTPUT = 70, 24
-#: Bins in two layouts, and the copies that a view of the features makes.
+#: Bins in two layouts, and the copies that a transformer makes.
 _BYTES_PER_BINNED_CELL, _BYTES_PER_TRANSFORMED_CELL = 4, 12
 
 

@@ -146,13 +146,13 @@ def _check_acceptance(recipe: Recipe, target: Target) -> None:
     """Refuse sections that do not suit the target, before any time goes into training."""
     if recipe.spec is not None and target.classes:
         raise UserError(
-            f"`spec` limits an amount, and {target.name!r} was read as the classes "
+            f"`spec` limits a numeric target, and {target.name!r} was read as the classes "
             f"{listing(target.classes)}. Drop `spec`, or give --task regression."
         )
     if recipe.costs is not None:
         if not target.classes:
             raise UserError(
-                f"`costs` needs a pass/fail target, and {target.name!r} is an amount. "
+                f"`costs` needs a pass/fail target, and {target.name!r} is numeric. "
                 "Drop `costs`: with `spec`, every row gets its chance of being in spec."
             )
         recipe.costs.bad_class(target)

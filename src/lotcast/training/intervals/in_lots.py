@@ -72,7 +72,7 @@ def _shared_error(
     overall = _overall(residuals, errors * weights, information)
     shared = SharedError(settings, np.zeros(len(REACHES)), np.zeros(count), overall)
 
-    # Any one class follows from the others, and being out of spec from the amount.
+    # Any one class follows from the others, and being out of spec from the value.
     free = slice(classes if classes > 2 else 1)
     dependence = 1.5 * (classes / (classes - 1) if classes > 2 else 1)
     if lots is not None:

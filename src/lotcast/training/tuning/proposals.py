@@ -11,7 +11,7 @@ from lotcast.transformers import PLAIN_TRANSFORMERS
 
 FASTEST_LEARNING_RATE = 0.25
 _TRIALS_PER_DIMENSION = 12
-#: How many places a start moves back if its learner, or a view of it, has earned no weight.
+#: How many places a start moves back if its learner, or a transformer of it, has earned no weight.
 _LEARNER_SETBACK = 10
 _TRANSFORMER_SETBACK = 4
 _UNTRIED_LEAD = 2

@@ -46,7 +46,7 @@ class Study:
         #: The first loss seen in each fold.
         self._reference: list[float] = []
         self._space = {name: _distribution(dimension) for name, dimension in spec.space.items()}
-        #: Per choice of views, the start whose other parameters a tuned trial inherits.
+        #: Per choice of transformers, the start whose other parameters a tuned trial inherits.
         self._bases = {",".join(start.transformers): start for start in reversed(starts)}
         self._space[_TRANSFORMERS] = CategoricalDistribution(sorted(self._bases))
         self._study = optuna.create_study(

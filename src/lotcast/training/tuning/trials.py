@@ -30,7 +30,7 @@ class Trial:
     rounds: int
     #: Pairs of round count and validation loss.
     curve: list[list[float]]
-    #: What one fit of `rounds` rounds takes, and what its views take.
+    #: What one fit of `rounds` rounds takes, and what its transformers take.
     fit_seconds: float
     transform_seconds: float
     busy_seconds: float
