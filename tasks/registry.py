@@ -21,7 +21,7 @@ def find_champion(prepared: Prepared) -> Champion | None:
         version = registry.find_version(problem.name)
         record, model = load_record(version), load_version(f"{problem.name}/{version.version}")
     except UserError as error:
-        get_run_logger().info("No champion to score on the new rows: %s", error)
+        get_run_logger().info("No champion to compare with. %s", error)
         return None
     later = came_later(problem.digest, record.manifest.digest, registry.versions(problem.name))
     return Champion(str(version.run_id), model, record, has_later_table=not later)

@@ -109,6 +109,16 @@ def test_mlflow_tells_local_artifacts_from_remote_ones(tmp_path):
     assert private_api.mlflow_local_folder("mlflow-artifacts:/1/abc") is None
 
 
+def test_mlflow_keeps_versions_and_aliases_where_they_are_looked_for(name):
+    client().create_registered_model(name)
+    for run in ("first", "second"):
+        client().create_model_version(name, f"file:///{run}", run)
+    client().set_registered_model_alias(name, "champion", 1)
+    with closing(sqlite3.connect(Workspace.current().tracking_database)) as store:
+        found = [private_api.mlflow_versions(store, name, "champion", n) for n in (None, 2)]
+    assert found == [[(1, "first", "file:///first")], [(2, "second", "file:///second")]]
+
+
 def test_mlflow_erases_a_run(name):
     run = client().create_run(experiment_id(name)).info.run_id
     private_api.mlflow_erase_run(client(), run)

@@ -55,7 +55,7 @@ def test_earlier_runs_show_with_all_their_tasks(earlier, up):
     tags = {tag["key"]: tag["value"] for tag in run.json()["run"]["data"]["tags"]}
     assert up.api.run(tags["prefect_flow_run"])["state_name"] == "Completed"
     tasks = up.api.ask("/task_runs/filter", flow_runs={"id": {"any_": [tags["prefect_flow_run"]]}})
-    assert {"ingest", "tune_learners", "gate"} <= {task["name"].split("-")[0] for task in tasks}
+    assert {"ingest", "tune linear", "gate"} <= {task["name"] for task in tasks}
     assert {task["state_name"] for task in tasks} == {"Completed"}
 
 

@@ -154,6 +154,19 @@ def mlflow_relocate(store: sqlite3.Connection, artifacts: str) -> None:
             )
 
 
+def mlflow_versions(
+    store: sqlite3.Connection, name: str, alias: str, number: int | None
+) -> list[tuple[int, str, str]]:
+    """The number, run and source of the version with that number, or else with that alias."""
+    query = """
+        SELECT version, run_id, source FROM model_versions
+        WHERE name = :name AND version = coalesce(:number, (
+            SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias
+        ))
+    """
+    return store.execute(query, {"name": name, "alias": alias, "number": number}).fetchall()
+
+
 def mlflow_erase_run(client: Any, run_id: str) -> None:
     """Free a run's rows in a SQL store, as `mlflow gc` does. `delete_run` only hides them."""
     client._tracking_client.store._hard_delete_run(run_id)

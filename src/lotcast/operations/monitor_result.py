@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class MonitorResult:
+    """The verdict on new rows, and the training that it triggered, if any."""
+
     #: The model's name and version. None for a folder that was never registered.
     name: str | None
     version: int | None
@@ -21,6 +23,7 @@ class MonitorResult:
     retrained: "TrainResult | None" = None
 
     def to_json(self) -> dict[str, Any]:
+        """What `lotcast monitor --json` prints."""
         verdict = self.verdict
         return {
             "name": self.name,

@@ -40,6 +40,7 @@ class TrainResult:
     model: Model = field(repr=False)
 
     def to_json(self) -> dict[str, Any]:
+        """What `lotcast train --json` prints: every field but the model."""
         return {f.name: getattr(self, f.name) for f in fields(self) if f.name != "model"}
 
 

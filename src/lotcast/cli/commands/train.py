@@ -114,5 +114,6 @@ def _features(transformers: str) -> str:
 
 
 def next_step(result: "TrainResult") -> str:
+    """The command that uses the model just trained."""
     model = result.name if result.promoted else f"{result.name}/{result.version}"
     return f"Next: lotcast predict {shlex.quote(model)} NEW_ROWS.csv -o predictions.csv"

@@ -25,6 +25,7 @@ _LOG.addHandler(logging.NullHandler())
 def fit_lightgbm(
     client: "Client", rows: tuple["Array", "Array"], like: Dataset, params: Params, rounds: int
 ) -> Forest:
+    """Fit LightGBM on the features and target in `rows`, for the task of `like`."""
     from lightgbm import DaskLGBMRegressor, register_logger
 
     from lotcast.trees.from_lightgbm import convert
@@ -60,6 +61,7 @@ def _leave_network() -> None:
 def fit_xgboost(
     client: "Client", rows: tuple["Array", "Array"], like: Dataset, params: Params, rounds: int
 ) -> Forest:
+    """Fit XGBoost on the features and target in `rows`, for the task of `like`."""
     from xgboost import dask
     from xgboost.collective import Config
 

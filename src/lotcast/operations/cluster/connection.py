@@ -16,6 +16,7 @@ _FIRST_WORKER_SECONDS = 10
 
 @contextmanager
 def connect(address: str) -> Iterator["Client"]:
+    """A client of the Dask scheduler at `address`, whose machines all have this Lotcast."""
     try:
         # Not DaskTaskRunner, which prefers any default client of this process to the address.
         from prefect_dask.client import PrefectDaskClient

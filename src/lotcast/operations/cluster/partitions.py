@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Partition:
+    """Some of the table's rows, preprocessed and held by one worker."""
+
     features: Matrix
     truth: Array
     lots: Array | None = None

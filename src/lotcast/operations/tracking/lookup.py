@@ -5,26 +5,20 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
+from lotcast.core import private_api
 from lotcast.models.folder import load_model
 from lotcast.models.model import FittedModel, Identity
 from lotcast.operations.tracking.references import MODEL_FOLDER, parse_reference
 from lotcast.operations.workspace.home import Workspace
-
-_VERSION = """
-    SELECT version, run_id, source FROM model_versions
-    WHERE name = :name AND version = coalesce(:number, (
-        SELECT version FROM registered_model_aliases WHERE name = :name AND alias = :alias
-    ))
-"""
 
 
 def resolve(reference: str) -> tuple[Identity, Path | None]:
     """The version that `reference` names, and its run's artifact folder if the workspace has it."""
     workspace, (name, alias, number) = Workspace.current(), parse_reference(reference)
     if workspace.outside_tracking_uri is None:
-        uri, wanted = workspace.tracking_database.as_uri(), {"name": name, "alias": alias}
+        uri = workspace.tracking_database.as_uri()
         with suppress(sqlite3.Error), closing(sqlite3.connect(f"{uri}?mode=ro", uri=True)) as store:
-            for version, run_id, source in store.execute(_VERSION, wanted | {"number": number}):
+            for version, run_id, source in private_api.mlflow_versions(store, name, alias, number):
                 folder = workspace.home / "artifacts" / name / str(run_id) / "artifacts"
                 if source == (folder / MODEL_FOLDER).as_uri():
                     return Identity(name, version, run_id), folder

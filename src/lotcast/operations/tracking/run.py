@@ -33,6 +33,8 @@ def _milliseconds(seconds: float | None) -> int:
 
 @dataclass(frozen=True)
 class Run:
+    """One MLflow run, with the ids of the run and of its experiment."""
+
     id: str
     experiment: str
 
