@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from lotcast.models.inputs import Frame, Labels, as_frame, with_labels
 from lotcast.operations.run_context import open_context
 from lotcast.operations.servers.connection import PrefectConnection
 from lotcast.operations.train_result import TrainResult
@@ -15,8 +16,8 @@ from lotcast.training.ingestion.stages import check_sources
 
 
 def train(
-    data: str | Path | pd.DataFrame | None = None,
-    target: str | None = None,
+    data: str | Path | Frame | None = None,
+    target: str | Labels | None = None,
     *,
     recipe: str | Path | None = None,
     quiet: bool = False,
@@ -25,8 +26,8 @@ def train(
     """Train, score and register a model, and make it the champion if it passes the gate.
 
     Args:
-        data: A DataFrame, or a file, folder, glob or database URL.
-        target: The column to predict.
+        data: A pandas, polars or Arrow table, an array, or a file, folder, glob or database URL.
+        target: The column to predict, or its values row by row, as in `train(X, y)`.
         recipe: A recipe's file, or the name of a built-in one.
         quiet: Whether to hide the progress.
         settings: Recipe keys, such as `budget=60`. They beat the recipe's.
@@ -40,7 +41,9 @@ def train(
         >>> result.model.predict("new_parts.csv")
     """
     clock = Clock()
-    frame = data if isinstance(data, pd.DataFrame) else None
+    frame = None if data is None or isinstance(data, str | Path) else as_frame(data)
+    if not (target is None or isinstance(target, str)):
+        frame, target = with_labels(frame, target)
     dtype = None if frame is None else frame.dtypes.get(target)
     if isinstance(dtype, pd.CategoricalDtype) and dtype.ordered:
         settings.setdefault("grades", list(map(str, dtype.categories)))

@@ -43,6 +43,9 @@ _READING = {
     "header": Annotated[
         bool | None, Option("--header/--no-header", help="Whether a row names the columns.")
     ],
+    "header_row": Annotated[int | None, valued("N", "The line that names the columns, from 1.")],
+    "skip_rows": Annotated[str | None, valued("LIST", "Lines to leave out, as in 2-4,-1.")],
+    "year_first": Annotated[bool | None, Option("--year-first", help="24/01/02 is in 2024.")],
     "day_first": Annotated[
         bool | None, Option("--day-first/--month-first", help="How to read 01/02/2027.")
     ],

@@ -10,7 +10,8 @@ from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.storage import stored
 from lotcast.tables import Kind, ReadOptions, text_key, to_dates, to_numbers
-from lotcast.tables.many_keys import text_keys
+from lotcast.tables.keys import key_positions
+from lotcast.tables.many_keys import label_keys, text_keys
 
 #: Rarer categories count as never seen.
 MAX_CATEGORIES = 100_000
@@ -40,19 +41,29 @@ class CategoryColumn:
 
     @cached_property
     def _codes(self) -> dict[str | None, int]:
-        exact = {text_key(level): code for code, level in enumerate(self.levels)}
+        exact = key_positions(self.levels)
         # Other tools read "007" as 7 before the rows get here.
         unpadded: dict[str | None, int] = {
             key.lstrip("0") or "0": code for key, code in exact.items() if key and key.isdecimal()
         }
+        # Lotcast 0.1 kept Parquet's binary strings as b'...'.
+        unpadded |= {key[2:-1]: code for key, code in exact.items() if key and key[:2] == "b'"}
         return {**unpadded, **exact}
+
+    @cached_property
+    def _case_twins(self) -> dict[str, int]:
+        """The levels that only their letter case tells from a commoner one."""
+        numbered = enumerate(self.levels)
+        return {level: code for code, level in numbered if self._codes.get(text_key(level)) != code}
 
     def encode(self, values: pd.Series) -> Array:
         """Each value's code, or NaN if it is missing or was never seen."""
-        if len(values) < 64:
+        if len(values) < 64 and not self._case_twins:
             return np.array([self._codes.get(text_key(value), np.nan) for value in values.array])
         positions, distinct = pd.factorize(values)
-        codes = map(self._codes.get, text_keys(distinct))
+        codes = list(map(self._codes.get, text_keys(distinct)))
+        if self._case_twins:
+            codes = list(map(self._case_twins.get, distinct.astype(str).str.strip(), codes))
         return np.array([*codes, None], np.float32)[positions]
 
 
@@ -159,6 +170,7 @@ def _bounded(values: Array) -> Array:
 def fit_preprocessor(frame: pd.DataFrame, columns: list[str]) -> Preprocessor:
     """Learn how to encode each of `columns`, as a number, a category or a date."""
     numbers, categories, dates = [], [], []
+    features = frame[columns]
     for name in columns:
         values = frame[name]
         if pd.api.types.is_datetime64_any_dtype(values):
@@ -166,7 +178,7 @@ def fit_preprocessor(frame: pd.DataFrame, columns: list[str]) -> Preprocessor:
         elif pd.api.types.is_numeric_dtype(values) and not pd.api.types.is_bool_dtype(values):
             numbers.append(_fit_number(values))
         else:
-            categories.append(_fit_category(values))
+            categories.append(_fit_category(values, features))
     return Preprocessor(numbers, categories, dates)
 
 
@@ -180,12 +192,15 @@ def _fit_number(values: pd.Series) -> NumberColumn:
     return NumberColumn(str(values.name))
 
 
-def _fit_category(values: pd.Series) -> CategoryColumn:
+def _fit_category(values: pd.Series, features: pd.DataFrame) -> CategoryColumn:
     counts: dict[str, int] = {}
     spelling: dict[str, str] = {}
-    commonest = values.value_counts().head(MAX_CATEGORIES)
-    for value, count in zip(commonest.index.tolist(), commonest, strict=True):
-        if (key := text_key(value)) is not None:
+    codes, keys = label_keys(values, features)
+    sizes = np.bincount(codes[codes >= 0], minlength=len(keys))
+    commonest = np.argsort(-sizes, kind="stable")[:MAX_CATEGORIES]
+    labels = values.dropna().drop_duplicates().iloc[commonest].tolist()
+    for key, value, count in zip(keys[commonest], labels, sizes[commonest], strict=True):
+        if key is not None:
             counts[key] = counts.get(key, 0) + count
             spelling.setdefault(key, str(value).strip())
     order = sorted(counts, key=lambda key: (-counts[key], key))
@@ -194,6 +209,8 @@ def _fit_category(values: pd.Series) -> CategoryColumn:
 
 def _fit_date(values: pd.Series) -> DateColumn:
     name = str(values.name)
+    if values.isna().all():
+        return DateColumn(name, 0.0, ["days"])
     origin = float((values.min() - pd.Timestamp(0)).days)
     encoded = DateColumn(name, origin, list(DATE_PARTS)).encode(values.dropna(), ReadOptions())
     varies = np.ptp(encoded, axis=0) > 0

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 _WHOLE_WITH_POINT = re.compile(r"-?(0|[1-9]\d*)\.0+")
+_SAME_TRUTH: dict[str | None, str] = {"true": "1", "1": "true", "false": "0", "0": "false"}
 _MISSING_TYPES = frozenset({"NoneType", "NAType", "NaTType"})
 
 
@@ -21,6 +22,12 @@ def text_key(value: object) -> str | None:
     if key.endswith("0") and _WHOLE_WITH_POINT.fullmatch(key):
         return key.partition(".")[0]
     return key or None
+
+
+def key_positions(labels: Iterable[object]) -> dict[str | None, int]:
+    """The position of each label, by its key. True and False also answer to 1 and 0, and back."""
+    exact = {key: at for at, key in reversed(list(enumerate(map(text_key, labels))))}
+    return {_SAME_TRUTH[key]: at for key, at in exact.items() if key in _SAME_TRUTH} | exact
 
 
 def match_column(name: str, columns: Iterable[str]) -> str | None:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Array
-from lotcast.tables.many_keys import text_keys
+from lotcast.tables.many_keys import label_keys, text_keys
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 #: Hashed at a time, so as to stay in the processor's cache.
@@ -15,10 +15,13 @@ _LARGEST_ROUNDED = 2**24
 _MISSING = np.float64(-1.2345e300)
 
 
-def hash_labels(values: pd.Series) -> Array:
-    """Hash ids or lots, so that 7, 7.0 and "7" agree, and so do "a1" and "A1 "."""
-    codes, distinct = pd.factorize(values)
-    keys = np.append(text_keys(distinct), "")
+def hash_labels(values: pd.Series, table: pd.DataFrame | None = None) -> Array:
+    """Hash ids or lots, so that 7, 7.0 and "7" agree. For "a1" and "A1", see `label_keys`."""
+    return _hash_keys(*label_keys(values, table))
+
+
+def _hash_keys(codes: Array, keys: Array) -> Array:
+    keys = np.append(keys, "")
     keys[pd.isna(keys)] = ""
     return pd.util.hash_array(keys, categorize=False)[codes]
 
@@ -45,7 +48,8 @@ def _hashable(values: pd.Series, rounded: bool) -> tuple[Array, Callable[[Array]
             return values.to_numpy(), _hash_numbers
         numbers = values.to_numpy(np.float64, na_value=np.nan)
         return numbers, _hash_rounded if rounded else _hash_numbers
-    return hash_labels(values), np.asarray
+    codes, distinct = pd.factorize(values)  # a row's hash must not depend on the other rows
+    return _hash_keys(codes, text_keys(distinct)), np.asarray
 
 
 def hash_rows(frame: pd.DataFrame, columns: Iterable[str], rounded: bool = False) -> Array:

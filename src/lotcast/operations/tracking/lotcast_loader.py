@@ -14,10 +14,37 @@ class _PyfuncModel:
         return self._model.predict(model_input)
 
 
+def _read_csv_as_written(server: Any, model: Any) -> None:
+    """Have MLflow's server leave this model's CSV requests to Lotcast's reader.
+
+    Its own makes 133 of 000133 and a missing value of the category None, whatever the signature.
+    """
+    from mlflow.exceptions import MlflowException
+
+    from lotcast import UserError
+    from lotcast.tables import read_bytes
+
+    kinds, their_reader = model.preprocessor.kinds, server.parse_csv_input
+
+    def parse_csv_input(csv_input: Any, schema: Any = None) -> Any:
+        if schema is None or not kinds.keys() <= set(schema.optional_input_names()):
+            return their_reader(csv_input, schema)
+        body, ids = csv_input.read().encode(), [model.roles.id] if model.roles.id else []
+        try:
+            return read_bytes(body, expected=kinds, verbatim=ids, fallback=model.conventions).frame
+        except UserError as error:
+            raise MlflowException.invalid_parameter_value(str(error)) from None
+
+    server.parse_csv_input = parse_csv_input
+
+
 def _load_pyfunc(data_path: str) -> _PyfuncModel:
     # An installed Lotcast opens every earlier model, so the bundled one only fills in.
     if find_spec("lotcast") is None:
         sys.path.append(str(Path(__file__).with_name("lotcast.zip")))
     from lotcast.models.folder import load_model
 
-    return _PyfuncModel(load_model(Path(data_path)))
+    model = load_model(Path(data_path))
+    if server := sys.modules.get("mlflow.pyfunc.scoring_server"):
+        _read_csv_as_written(server, model)
+    return _PyfuncModel(model)

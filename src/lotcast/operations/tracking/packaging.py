@@ -5,6 +5,7 @@ import warnings
 import zipfile
 from importlib import import_module, metadata
 from pathlib import Path
+from typing import Any
 
 import mlflow.pyfunc
 from mlflow.models import ModelSignature
@@ -36,10 +37,13 @@ def _signature(model: FittedModel) -> ModelSignature:
     # MLflow's number types each refuse some valid column, such as integers with a missing value.
     # The model checks the types, and names the columns that are missing.
     roles = model.roles
+    named = [roles.id, *model.preprocessor.kinds, roles.lot, roles.time]
     names = dict.fromkeys(
-        filter(None, [roles.id, *model.preprocessor.kinds, roles.lot, roles.time])
+        filter(None, [*named, *model.card.conventions.get("clocks", {}).values()])
     )
-    inputs = [ColSpec(AnyType(), name, required=False) for name in names]
+    # MLflow drops the column 3 of a frame if only "3" is named. It takes 0 only in first place.
+    numbered: list[Any] = sorted({int(name) for name in names if name.isdecimal()})
+    inputs = [ColSpec(AnyType(), name, required=False) for name in [*numbered, *names]]
     numbers = model.noise.column_names if model.noise else [f"p_{c}" for c in model.target.classes]
     outputs = [
         ColSpec(AnyType() if model.target.classes else DataType.double, "prediction"),
