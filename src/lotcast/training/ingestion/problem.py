@@ -27,6 +27,15 @@ _SECONDS_PER = {"h": 3_600, "d": 86_400, "w": 604_800}
 
 
 @dataclass(frozen=True)
+class WildRows:
+    """The rows that are left out for their wild labels. The fields are those of `Problem`."""
+
+    frame: pd.DataFrame
+    table_rows: pd.Index
+    truth: Array
+
+
+@dataclass(frozen=True)
 class Problem:
     """What is to be learnt, from which rows and columns."""
 
@@ -34,6 +43,8 @@ class Problem:
     recipe: Recipe
     #: The labelled rows.
     frame: pd.DataFrame
+    #: Where they are in the table as it was read.
+    table_rows: pd.Index
     conventions: ReadOptions
     target: Target
     #: Per row: its class's position, or its value.
@@ -51,6 +62,7 @@ class Problem:
     budget_seconds: float
     #: If the table is a sample for a cluster: where its rows are in the whole one.
     positions: Rows | None = None
+    wild: WildRows | None = None
 
     @property
     def resolved_recipe(self) -> dict[str, Any]:
@@ -95,7 +107,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
             "Add rows with other outcomes, or choose another target."
         )
 
-    frame = frame.reset_index(drop=True)
+    table_rows, frame = frame.index, frame.reset_index(drop=True)
     content = content_keys(frame, target.name, roles)
     group_keys = None if roles.lot is None else _lot_keys(frame[roles.lot], content)
     if group_keys is None and recipe.split == "auto":
@@ -110,6 +122,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         name=recipe.model_name(target.name),
         recipe=recipe,
         frame=frame,
+        table_rows=table_rows,
         conventions=conventions,
         target=target,
         truth=truth.astype(np.intp) if target.classes else truth,
