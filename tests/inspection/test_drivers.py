@@ -5,7 +5,6 @@ from support import fit, process_table, run_context
 
 from lotcast.models.ensemble import Ensemble
 from lotcast.simulate import GRADES, bonding_line, production_line
-from lotcast.training.budget import Clock
 from lotcast.training.inspection.drivers import find_drivers
 from lotcast.training.inspection.partial_dependence import NO_DIRECTION
 
@@ -77,7 +76,8 @@ def test_a_wide_table_needs_few_predictions_and_keeps_little(monkeypatch):
     monkeypatch.setattr(
         Ensemble, "predict", lambda self, rows: counts.append(len(rows)) or predict(self, rows)
     )
-    findings = find_drivers(trained.evaluation, run_context(clock=Clock(started=-1e9)))
+    object.__setattr__(trained.evaluation.prepared.problem, "budget_seconds", 1e-3)
+    findings = find_drivers(trained.evaluation, run_context())
     assert {driver.label for driver in findings.drivers[:2]} == {"s17", "s355"}
     assert sum(counts) < 4_000
     assert findings.domain.sample.size <= 250_000
