@@ -53,7 +53,8 @@ def of_kind(table, kind):
 
 def test_columns(grades, regression, rows):
     per_grade = [f"{kind}_{grade}" for grade in GRADES for kind in KINDS]
-    assert list(grades.predict_lots(rows, "lot")) == ["lot", "n", *per_grade]
+    flags = ["unusual_reason", "unusual"]
+    assert list(grades.predict_lots(rows, "lot")) == ["lot", "n", *per_grade, *flags]
     per_side = [f"{kind}_{side}" for side in ("in_spec", "out_of_spec") for kind in KINDS]
     means = ["mean", "mean_lower", "mean_upper"]
     assert list(regression.predict_lots(rows, "lot")) == [
@@ -63,6 +64,7 @@ def test_columns(grades, regression, rows):
         *per_side,
         "ppm",
         "ppk",
+        *flags,
     ]
 
 

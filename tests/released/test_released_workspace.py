@@ -37,7 +37,7 @@ def plant(tmp_path, monkeypatch):
 
 def assert_as_released(predictions, version):
     released = pd.read_csv(f"predicted/{version}.csv")
-    pd.testing.assert_frame_equal(predictions, released, rtol=1e-5, atol=1e-6)
+    pd.testing.assert_frame_equal(predictions[released.columns], released, rtol=1e-5, atol=1e-6)
 
 
 def champions():

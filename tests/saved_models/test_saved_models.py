@@ -39,6 +39,7 @@ def test_a_saved_model_predicts_as_it_did(version, kind, tmp_path):
     model = lotcast.load(folder / kind)
     for name, table in outputs(model, folder / "input.csv").items():
         expected = pd.read_csv(folder / f"{kind}-{name}.csv")
+        table = table[expected.columns]
         pd.testing.assert_frame_equal(table, expected, rtol=1e-4, atol=1e-5, check_dtype=False)
     model.report(tmp_path / "report.html")
     assert len(model.explain(folder / "input.csv")) == len(pd.read_csv(folder / "input.csv"))

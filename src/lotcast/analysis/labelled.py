@@ -14,6 +14,7 @@ from lotcast.models.card import Score
 from lotcast.models.ensemble import choose
 from lotcast.models.model import FittedModel
 from lotcast.models.scoring import naive_predictions, summarise
+from lotcast.models.unusual import UnusualTally
 from lotcast.tables import ReadOptions, Source
 from lotcast.tables.row_keys import hash_labels
 
@@ -56,7 +57,9 @@ def predict_labelled(
         notes.append(f"Left out {counted((~known).sum(), 'row')} with no {model.target.name!r}.")
     frame = table.frame[known]
     truth = truth[known].astype(np.intp) if model.target.classes else truth[known]
-    predicted = model.predict_array(frame)
+    encoded = model.encode(frame)
+    predicted = model.predict_encoded(encoded)[0]
+    notes += UnusualTally.of(encoded.reasons).notes
     chosen = choose(predicted, model.ensemble.threshold)
     units = np.arange(len(frame))
     if (found := find_lot_column(model, lot, frame)) and frame[found].nunique() > 1:

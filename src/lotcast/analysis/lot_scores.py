@@ -46,7 +46,7 @@ def score_intervals(model: FittedModel, labelled: Labelled) -> dict[str, float]:
     if model.noise is None:
         return {}
     truth, predicted = labelled.predictions.truth, labelled.predictions.chosen
-    told = model.noise.columns(model.features(labelled.frame), predicted)
+    told = model.predict_encoded(model.encode(labelled.frame), intervals=True)[1]
     scores = _compared("interval", truth, predicted, told["lower"], told["upper"])
     del scores["interval_mae"]
     if model.spec:

@@ -8,7 +8,7 @@ import pandas as pd
 from lotcast.analysis.inspection.shapley import REFERENCES, Explainer
 from lotcast.analysis.lots.rates import LotTally
 from lotcast.models.folder import save_model
-from lotcast.models.model import FittedModel, Input
+from lotcast.models.model import FittedModel, Input, with_notes
 
 if TYPE_CHECKING:
     from lotcast.analysis.recommendation.advice import Recommendation
@@ -27,9 +27,12 @@ class Model(FittedModel):
         Example:
             >>> model.predict_lots("planned.csv")[["lot", "rate_Fail", "upper_Fail"]]
         """
-        tally = LotTally(self, lot)
-        tally.add(self.frame(rows, lot or self.lot_rates.lot))
-        return tally.table()
+        tally, (frame, notes) = (
+            LotTally(self, lot),
+            self.read_input(rows, lot or self.lot_rates.lot),
+        )
+        tally.add(frame)
+        return with_notes(tally.table(), notes + tally.notes)
 
     def explain(
         self,
@@ -52,8 +55,9 @@ class Model(FittedModel):
         Example:
             >>> model.explain("planned.csv", label="Fail")["main_reason"]
         """
-        explainer, frame = Explainer(self, label, references), self.frame(rows, lot)
-        return explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
+        explainer, (frame, notes) = Explainer(self, label, references), self.read_input(rows, lot)
+        table = explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
+        return with_notes(table, notes + explainer.unusual.notes)
 
     def recommend(self, **request: Any) -> "Recommendation":
         """Find better settings among those that the process has run, as `lotcast recommend` does.

@@ -1,5 +1,6 @@
 """Where the training rows lie, and whether a new row is far from them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ _LEAST_MARGIN = 0.25
 _MOST_JOINT_COLUMNS = 24
 #: Far, as a multiple of the joint distance that nearly all training rows stay within.
 _JOINT_MARGIN = 1.6
+#: A column shares the blame for a far-off combination from this share of the worst misfit.
+_BLAMED = 0.7
 #: With fewer rows per category than this, new categories are everyday.
 _ROWS_PER_CATEGORY = 20
 
@@ -72,10 +75,12 @@ class Ellipsoid:
         usual = np.sqrt(square / max(1 - square / len(values), 0.1))
         return cls(columns, centre, axes / (_JOINT_MARGIN * usual or 1))
 
-    def excludes(self, features: Matrix) -> Array:
-        """Per row, whether it lies outside."""
+    def misfits(self, features: Matrix) -> tuple[Rows, Array]:
+        """The rows outside, and per such row and column, whether the others predict it worst."""
         mapped = (features[:, self.columns] - self.centre) @ self.axes
-        return np.asarray(np.square(mapped).sum(axis=1) > 1)
+        rows = np.flatnonzero(np.square(mapped).sum(axis=1) > 1)
+        errors = np.abs(mapped[rows] @ self.axes.T) / np.linalg.norm(self.axes, axis=1)
+        return rows, errors >= _BLAMED * errors.max(axis=1, keepdims=True, initial=0)
 
 
 @stored("territory")
@@ -117,9 +122,16 @@ class ApplicabilityDomain:
         joint = Ellipsoid.around(sample, [column for column in ranked if column < numbers])
         return cls(sample, low, high, low - margin, high + margin, np.array(closed, np.intp), joint)
 
-    def unusual(self, features: Matrix) -> Array:
-        """Per row, whether it has a far-off number, a new category or a far-off combination."""
+    def violations(self, features: Matrix) -> Iterator[tuple[int, str, Rows]]:
+        """Each far-off number or combination: its feature, what is wrong with it, and the rows."""
         numbers = features[:, : len(self.floor)]
-        far = ((numbers < self.floor) | (numbers > self.ceiling)).any(axis=1)
-        new = np.isnan(features[:, self.closed]).any(axis=1)
-        return np.asarray(far | new | self.joint.excludes(features))
+        below, above = numbers < self.floor, numbers > self.ceiling
+        for side, is_far in (("below", below), ("above", above)):
+            for column in np.flatnonzero(is_far.any(axis=0)):
+                rows = np.flatnonzero(is_far[:, column])
+                yield int(column), f"is far {side} its training range", rows
+        rows, blamed = self.joint.misfits(features)
+        # A far-off number fits nothing, which needs no saying.
+        blamed[(below[rows] | above[rows]).any(axis=1)] = False
+        for at in np.flatnonzero(blamed.any(axis=0)):
+            yield self.joint.columns[at], "does not fit the other columns", rows[blamed[:, at]]

@@ -48,19 +48,28 @@ class Measurements:
     bands: list[ErrorBands]
 
     def predict(self, features: Matrix) -> dict[str, Any]:
-        """Per number its expected value and 90% range, per category its likeliest level."""
-        scaled = self.stage.predict(features) if len(features) else np.empty((0, len(self.bands)))
+        """Per number its expected value and 90% range, per category its likeliest level.
+
+        `features` is rows by draws by features, with several draws where inputs were imputed.
+        """
+        rows, draws, width = features.shape
+        flat = features.reshape(-1, width)
+        scaled = self.stage.predict(flat) if rows else np.empty((0, len(self.bands)))
         predicted: dict[str, Any] = {}
         chances: dict[str, dict[str, Array]] = {}
         for position, (column, bands) in enumerate(zip(self.columns, self.bands, strict=True)):
             if column.level is not None:
                 chance = self.scale.undo(scaled[:, position], position).clip(0, 1)
-                chances.setdefault(column.name, {})[column.level] = chance
+                chances.setdefault(column.name, {})[column.level] = chance.reshape(
+                    rows, draws
+                ).mean(axis=1)
                 continue
             values = self.scale.undo(bands.around(scaled[:, position]), position)
             values = values.clip(*bands.limits) + column.offset
-            predicted[f"expected_{column.name}"] = values[:, 2:].mean(axis=1)
-            predicted[f"lower_{column.name}"], predicted[f"upper_{column.name}"] = values[:, :2].T
+            even = values[:, 2:].reshape(rows, draws * (values.shape[1] - 2))
+            ends = values[:, :2].T if draws == 1 else np.quantile(even, [0.05, 0.95], axis=1)
+            predicted[f"expected_{column.name}"] = even.mean(axis=1)
+            predicted[f"lower_{column.name}"], predicted[f"upper_{column.name}"] = ends
         for name, levels in chances.items():
             table = np.array(list(levels.values()))
             predicted[f"expected_{name}"] = np.array(list(levels))[table.argmax(axis=0)]

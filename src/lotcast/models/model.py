@@ -1,5 +1,6 @@
 """A trained model: reads rows as the training table was read, and predicts."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -9,12 +10,13 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from lotcast.core.arrays import Matrix, Predictions
+from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.errors import UserError
 from lotcast.models.acceptance import Costs, Spec
 from lotcast.models.card import Card
 from lotcast.models.ensemble import Ensemble, choose
 from lotcast.models.findings import Findings
+from lotcast.models.imputation.dead_inputs import DeadInputs
 from lotcast.models.intervals import Noise
 from lotcast.models.lots.settings import LotRates
 from lotcast.models.lots.shared_error import SharedError
@@ -23,6 +25,7 @@ from lotcast.models.monitoring.reference import Reference
 from lotcast.models.preprocessing import Preprocessor
 from lotcast.models.roles import Roles
 from lotcast.models.target import Target
+from lotcast.models.unusual import Reasons, UnusualTally, find_reasons, row_columns
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, Source, Table, read_batches, read_table
 from lotcast.tables.column_lists import copied_name, named_column
@@ -38,6 +41,17 @@ class Identity:
     name: str
     version: int
     run_id: str
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A batch of rows as a model sees them."""
+
+    features: Matrix
+    #: Rows by features: whether it is empty, as it hardly ever was in training.
+    dead: Array
+    #: Why rows are unusual.
+    reasons: Reasons
 
 
 @stored("model")
@@ -92,6 +106,18 @@ class FittedModel:
         """The recipe's settings for the table of lots."""
         return LotRates(**self.card.recipe.get("lot_rates", {}))
 
+    @cached_property
+    def dead_inputs(self) -> DeadInputs:
+        """Predicts the rows that lack an input which training always had."""
+        return DeadInputs(
+            self.preprocessor,
+            self.ensemble,
+            self.findings,
+            self.reference,
+            self.noise,
+            self.card.rows,
+        )
+
     def predict(self, rows: Input) -> pd.DataFrame:
         """Predict each row, as `lotcast predict` does.
 
@@ -100,12 +126,15 @@ class FittedModel:
 
         Returns:
             A frame with the index of `rows`: `prediction`, its probabilities or interval,
-            `model_version` and `unusual`.
+            `model_version`, `unusual_reason` and `unusual`. The command's notes are in its
+            `attrs["notes"]`, and are raised as warnings.
 
         Example:
             >>> lotcast.load("line").predict("planned.csv")["prediction"]
         """
-        return self.predict_frame(self.frame(rows))
+        frame, notes = self.read_input(rows)
+        predictions, reasons = self.predict_frame(frame)
+        return with_notes(predictions, notes + UnusualTally.of(reasons).notes)
 
     def predict_proba(self, rows: Input) -> pd.DataFrame:
         """Predict the probability of each class, in a column named by its label.
@@ -118,10 +147,11 @@ class FittedModel:
         """
         if not self.target.classes:
             raise UserError(f"{self.target.name!r} is numeric and has no classes. Use predict.")
-        frame = self.frame(rows)
-        return pd.DataFrame(
-            self.predict_array(frame), index=frame.index, columns=self.target.classes
-        )
+        frame, notes = self.read_input(rows)
+        encoded = self.encode(frame)
+        chances = self.predict_encoded(encoded)[0]
+        table = pd.DataFrame(chances, index=frame.index, columns=self.target.classes)
+        return with_notes(table, notes + UnusualTally.of(encoded.reasons).notes)
 
     def predict_measurements(self, rows: Input) -> pd.DataFrame:
         """Predict each late measurement's value and 90% range. The model needs `late` columns.
@@ -132,10 +162,20 @@ class FittedModel:
         Example:
             >>> model.predict_measurements("planned.csv")["expected_measured_warp_mm"]
         """
+        frame, notes = self.read_input(rows)
+        encoded = self.encode(frame)
+        table = self.expected_measurements(encoded).set_axis(frame.index)
+        return with_notes(table, notes + UnusualTally.of(encoded.reasons).notes)
+
+    def expected_measurements(self, encoded: Encoded) -> pd.DataFrame:
+        """Predict as `predict_measurements` does, for encoded rows."""
         if self.measurements is None:
             raise UserError("This model learnt from no late measurements. Train it with --late.")
-        frame = self.frame(rows)
-        return pd.DataFrame(self.measurements.predict(self.features(frame)), index=frame.index)
+        columns = self.measurements.predict(encoded.features[:, None])
+        for completed in self.dead_inputs.complete(encoded.features, encoded.dead):
+            for name, values in self.measurements.predict(completed.features).items():
+                columns[name][completed.rows] = values
+        return pd.DataFrame(columns)
 
     def _reading(self, also: tuple[str | None, ...]) -> dict[str, Any]:
         return {
@@ -158,50 +198,84 @@ class FittedModel:
         """Read as `read` does, in batches and in constant memory."""
         return read_batches(source, options, **self._reading(also))
 
-    def frame(self, rows: Input, *also: str | None) -> pd.DataFrame:
-        """Any input as a frame whose columns are spelt as in training."""
+    def read_input(self, rows: Input, *also: str | None) -> tuple[pd.DataFrame, list[str]]:
+        """Any input as a frame whose columns are spelt as in training, and notes on reading it."""
         if isinstance(rows, str | Path):
-            return self.read(rows, None, *also).frame
+            table = self.read(rows, None, *also)
+            return table.frame, table.notes
         if isinstance(rows, dict):
             is_record = not any(np.ndim(value) for value in rows.values())
             rows = pd.DataFrame([rows] if is_record else rows)
         frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
-        if (
-            frame.columns.is_unique
-            and set(frame.columns.tolist()) >= self.preprocessor.kinds.keys()
-        ):
-            return frame
-        return self.read(frame, None, *also).frame.set_axis(frame.index)
+        kinds = self.preprocessor.kinds
+        if not (frame.columns.is_unique and set(frame.columns.tolist()) >= kinds.keys()):
+            table = self.read(frame, None, *also)
+            return table.frame.set_axis(frame.index), table.notes
+        # Numbers and dates that came as text are read as a file's are, which gives the same notes.
+        as_text = {
+            name: kinds[name]
+            for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True)
+            if kinds.get(name, "text") != "text" and dtype.kind == "O"
+        }
+        if not (as_text and len(frame)):
+            return frame, []
+        table = read_table(frame[list(as_text)], expected=as_text, fallback=self.conventions)
+        frame = frame.copy(deep=False)
+        frame[list(as_text)] = table.frame.set_axis(frame.index)
+        return frame, table.notes
 
     def features(self, frame: pd.DataFrame) -> Matrix:
         """The feature matrix for a frame whose columns are spelt as in training."""
         return self.preprocessor.transform(frame, self.conventions)
 
+    def encode(self, frame: pd.DataFrame) -> Encoded:
+        """The features of such a frame, with its dead inputs and its unusual rows."""
+        features, domain = self.features(frame), self.findings.domain
+        dead = self.dead_inputs.find(frame, features)
+        reasons = find_reasons(domain, self.preprocessor.sources, frame, features, dead)
+        return Encoded(features, dead, reasons)
+
+    def predict_encoded(
+        self, encoded: Encoded, intervals: bool = False
+    ) -> tuple[Predictions, dict[str, Array]]:
+        """Class probabilities or values, and with `intervals` the columns that follow a value."""
+        features, noise = encoded.features, self.noise if intervals else None
+        if not len(features):
+            predicted = np.empty((0, len(self.target.classes) or 1))
+        else:
+            predicted = self.ensemble.predict(features)
+        columns = noise.columns(features, predicted[:, 0]) if noise else {}
+        for completed in self.dead_inputs.complete(features, encoded.dead):
+            predicted[completed.rows] = completed.predicted.mean(axis=1)
+            for name, values in completed.interval_columns(noise).items() if noise else ():
+                columns[name][completed.rows] = values
+        return predicted, columns
+
     def predict_array(self, frame: pd.DataFrame) -> Predictions:
         """Class probabilities or values, as an array with a row per row of the frame."""
-        return self._predict_features(self.features(frame))
+        return self.predict_encoded(self.encode(frame))[0]
 
-    def _predict_features(self, features: Matrix) -> Predictions:
-        if not len(features):
-            return np.empty((0, len(self.target.classes) or 1))
-        return self.ensemble.predict(features)
-
-    def predict_frame(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """Predict as `predict` does, for a frame whose columns are spelt as in training."""
-        features = self.features(frame)
-        predicted = self._predict_features(features)
+    def predict_frame(self, frame: pd.DataFrame) -> tuple[pd.DataFrame, Reasons]:
+        """The table of `predict` for a frame that is spelt as in training, and what is unusual."""
+        encoded = self.encode(frame)
+        predicted, intervals = self.predict_encoded(encoded, intervals=True)
         chosen = choose(predicted, self.ensemble.threshold)
-        columns: dict[str, Any] = {}
+        columns: dict[str, Any] = {"prediction": chosen, **intervals}
         if self.noise is None:
             columns["prediction"] = self.target.labels(chosen)
             columns.update(zip((f"p_{c}" for c in self.target.classes), predicted.T, strict=True))
-        else:
-            columns["prediction"] = chosen
-            columns.update(self.noise.columns(features, chosen))
         columns["model_version"] = np.full(
             len(frame), self.identity.version if self.identity else 0
         )
-        columns["unusual"] = self.findings.domain.unusual(features)
+        columns.update(row_columns(encoded.reasons, len(frame)))
         if (ids := named_column(frame, self.roles.id)) is not None:
             columns = {copied_name(str(self.roles.id), columns): ids.array, **columns}
-        return pd.DataFrame(columns, index=frame.index)
+        return pd.DataFrame(columns, index=frame.index), encoded.reasons
+
+
+def with_notes(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
+    """Hand a Python caller the notes that a command would print: as warnings, and in `attrs`."""
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+    table.attrs["notes"] = notes
+    return table

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel
+from lotcast.models.unusual import Reasons, UnusualTally
 from lotcast.tables import ReadOptions, Source, Table, write_table
 from lotcast.tables.file_columns import arranged
 from lotcast.tables.writer import is_text_format
@@ -85,17 +86,25 @@ def predict_to_file(
         stream.note(tally.notes)
         yield tally.table()
 
-    def parts(model: FittedModel, frame: pd.DataFrame) -> pd.DataFrame:
-        predicted = model.predict_frame(frame)
+    def predict(model: FittedModel, frame: pd.DataFrame) -> tuple[pd.DataFrame, Reasons]:
+        predicted, reasons = model.predict_frame(frame)
         if is_text and isinstance(next(iter(model.target.classes), None), float):
             # A number would lose the ".0" that its label has.
             predicted["prediction"] = predicted["prediction"].astype(str)
-        if not measurements:
-            return predicted
-        return pd.concat([predicted, model.predict_measurements(frame)], axis=1)
+        if measurements:
+            expected = model.expected_measurements(model.encode(frame))
+            predicted = pd.concat([predicted, expected.set_axis(frame.index)], axis=1)
+        return predicted, reasons
+
+    def parts() -> Iterator[pd.DataFrame]:
+        unusual = UnusualTally()
+        for _, (predicted, reasons) in each(predict):
+            unusual.add(reasons)
+            yield predicted
+        stream.note(unusual.notes)
 
     layout = model.card.recipe.get("file_columns", {})
-    predictions = lots() if per_lot or lot else arranged((rows for _, rows in each(parts)), layout)
+    predictions = lots() if per_lot or lot else arranged(parts(), layout)
     rows = write_table(predictions, output, inputs=[source])
     return Written(
         str(output), rows, model.identity.version if model.identity else None, stream.notes

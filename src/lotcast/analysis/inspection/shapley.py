@@ -12,8 +12,9 @@ from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError
 from lotcast.models.ensemble import choose
 from lotcast.models.lots.totals import LotNumbers, Totals
-from lotcast.models.model import FittedModel
+from lotcast.models.model import Encoded, FittedModel
 from lotcast.models.perturbation import BATCH_VALUES, features_by_column
+from lotcast.models.unusual import UnusualTally, row_columns
 from lotcast.tables.column_lists import copied_name, named_column
 
 REFERENCES = 16
@@ -50,9 +51,28 @@ class Explainer:
         both_ways = [way for order in orders for way in (order, self._groups - 1 - order)]
         #: Per reference and group, the step at which the group is switched.
         self._steps = np.array(both_ways[: len(self._references)])
+        #: Of all the rows explained so far.
+        self.unusual = UnusualTally()
 
-    def _parts(self, features: Matrix) -> Iterator[tuple[slice, Array, Array]]:
-        """Yield a few rows at a time: their slice, their predictions and their effects."""
+    def _parts(self, encoded: Encoded) -> Iterator[tuple[slice, Array, Array]]:
+        """Yield a few rows at a time: their slice, their predictions and their effects.
+
+        A dead input is explained at its median imputed value. The strongest one in a row also
+        gets the rest of the way to the prediction, which is a mean over all imputed values.
+        """
+        dead_inputs, features = self._model.dead_inputs, encoded.features.copy()
+        expected: dict[int, Array] = {}
+        for completed in dead_inputs.complete(encoded.features, encoded.dead):
+            features[completed.rows] = np.quantile(completed.features, 0.5, axis=1, method="lower")
+            expected.update(zip(completed.rows, completed.predicted.mean(axis=1), strict=True))
+        for rows, predicted, effects in self._walks(features):
+            for at in np.flatnonzero(encoded.dead[rows].any(axis=1)):
+                group = self._group_of[encoded.dead[rows.start + at]].min()
+                effects[at, group] += expected[rows.start + at] - predicted[at]
+                predicted[at] = expected[rows.start + at]
+            yield rows, predicted, effects
+
+    def _walks(self, features: Matrix) -> Iterator[tuple[slice, Array, Array]]:
         references, groups, width = len(self._references), self._groups, features.shape[1]
         # References by steps by features: whether the value is the explained row's by then.
         switched = self._steps[:, None, self._group_of] < np.arange(1, groups)[:, None]
@@ -91,8 +111,9 @@ class Explainer:
 
     def rows(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Per row: its prediction, the baseline and each driver's contribution."""
-        model, tables = self._model, []
-        parts = (part[1:] for part in self._parts(model.features(frame)))
+        model, tables, encoded = self._model, [], self._model.encode(frame)
+        self.unusual.add(encoded.reasons)
+        parts = (part[1:] for part in self._parts(encoded))
         for predicted, effects in parts if len(frame) else [self._nothing()]:
             chosen = choose(predicted, model.ensemble.threshold)
             table = self._table(predicted, effects, chosen)
@@ -100,6 +121,7 @@ class Explainer:
             table.insert(0, "prediction", labels)
             tables.append(table)
         table = pd.concat(tables).set_axis(frame.index)
+        table = table.assign(**row_columns(encoded.reasons, len(frame)))
         if (ids := named_column(frame, model.roles.id)) is not None:
             _put_first(table, str(model.roles.id), ids.array)
         return table
@@ -113,8 +135,9 @@ class Explainer:
                 raise UserError("The rows have no lot column that the model knows. Give --lot.")
             if not len(frame):
                 raise UserError("There are no rows to divide into lots. Pass at least one.")
-            lots = numbers.of(names)
-            for rows, predicted, effects in self._parts(self._model.features(frame)):
+            lots, encoded = numbers.of(names), self._model.encode(frame)
+            self.unusual.add(encoded.reasons, lots)
+            for rows, predicted, effects in self._parts(encoded):
                 terms = {
                     "n": np.ones(len(predicted)),
                     "predicted": predicted.T,
@@ -128,6 +151,7 @@ class Explainer:
             table.insert(0, "mean", predicted[:, 0])
         table.insert(0, "n", sums["n"].astype(np.int64))
         table = table.rename(columns={"probability": "rate"})
+        table = table.assign(**self.unusual.lot_columns(table["n"].to_numpy()))
         _put_first(table, str(lot), numbers.ids.array)
         return table
 

@@ -5,14 +5,17 @@ import pandas as pd
 from scipy.special import ndtri
 
 from lotcast.analysis.lots.counts import count_bounds, whole_parts
+from lotcast.analysis.lots.imputed import ImputedParts
 from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError, counted, suggestion
 from lotcast.models.ensemble import choose
+from lotcast.models.imputation.conditionals import DRAWS
 from lotcast.models.intervals import COVERAGE, Noise
 from lotcast.models.lots.outcomes import Outcomes, lot_variance
 from lotcast.models.lots.settings import PER_CLASS, SPEC_CLASSES
 from lotcast.models.lots.totals import LotNumbers, Overlap, Totals
 from lotcast.models.model import FittedModel
+from lotcast.models.unusual import UnusualTally
 from lotcast.tables import match_column
 from lotcast.tables.column_lists import copied_name, named_column
 from lotcast.tables.column_names import lot_naming
@@ -41,6 +44,7 @@ class LotTally:
         #: Per lot, its first prediction. Squares are taken from there, so no digits are lost.
         self._origins = np.zeros(0)
         self._unnamed_rows = 0
+        self._unusual, self._imputed = UnusualTally(), ImputedParts(model)
 
     def add(self, frame: pd.DataFrame, predicted: Array | None = None) -> Array:
         """Add a batch, with its predictions if at hand. Returns each row's place in the table."""
@@ -59,9 +63,10 @@ class LotTally:
             )
         if not len(frame):
             raise UserError("There are no rows to divide into lots. Pass at least one.")
-        features = model.features(frame)
-        predicted = model.ensemble.predict(features) if predicted is None else predicted
+        encoded = model.encode(frame)
+        predicted = model.predict_encoded(encoded)[0] if predicted is None else predicted
         lots = self._numbers.of(names)
+        self._unusual.add(encoded.reasons, lots)
         self._unnamed_rows += int(np.count_nonzero(lots == self._numbers.unnamed))
         made_in = named_column(frame, model.roles.lot)
         if made_in is not None and made_in.name != names.name:
@@ -70,21 +75,33 @@ class LotTally:
         self._origins = np.append(self._origins, predicted[first[seen >= len(self._origins)], 0])
         step = max(_BLOCK_PREDICTIONS // predicted.shape[1], 1)
         for block in (slice(start, start + step) for start in range(0, len(frame), step)):
-            self._totals.add(
-                lots[block], self._terms(features[block], predicted[block], lots[block])
-            )
+            part = encoded.features[block], encoded.dead[block]
+            self._totals.add(lots[block], self._terms(*part, predicted[block], lots[block]))
         return lots
 
-    def _terms(self, features: Matrix, predictions: Array, lots: Array) -> dict[str, Array]:
-        model = self._model
-        terms = model.shared_error.settings.terms(features, predictions)
-        if model.noise is None:
+    def _outcome_terms(self, features: Matrix, predictions: Array) -> dict[str, Array]:
+        noise, predicted = self._model.noise, predictions[:, 0]
+        if noise is None:
             outcomes = Outcomes.of_classes(predictions)
         else:
-            predicted = predictions[:, 0]
-            scale = model.noise.scale.of(features, predicted)
-            outcomes = Outcomes.of_regression(model.noise, predicted, scale)
-            offsets = predicted - self._origins[lots]
+            outcomes = Outcomes.of_regression(noise, predicted, noise.scale.of(features, predicted))
+        return self._model.shared_error.settings.terms(features, predictions) | outcomes.terms()
+
+    def _terms(
+        self, features: Matrix, dead: Array, predictions: Array, lots: Array
+    ) -> dict[str, Array]:
+        model, terms = self._model, self._outcome_terms(features, predictions)
+        for completed in model.dead_inputs.complete(features, dead):
+            drawn = self._outcome_terms(*completed.flat)
+            drawn = {
+                name: t.reshape(*t.shape[:-1], len(completed.rows), DRAWS)
+                for name, t in drawn.items()
+            }
+            for name, values in drawn.items():
+                terms[name][..., completed.rows] = values.mean(axis=-1)
+            self._imputed.add(lots[completed.rows], completed, dead, drawn["expected"])
+        if model.noise is not None:
+            offsets = predictions[:, 0] - self._origins[lots]
             terms |= {"offsets": offsets, "squared offsets": offsets**2}
         if model.lot_rates.method == "count" and (model.target.classes or self._spec):
             chosen = choose(predictions, model.ensemble.threshold)
@@ -92,28 +109,31 @@ class LotTally:
             terms["chosen"] = (
                 chosen == np.arange(len(model.target.classes or SPEC_CLASSES))[:, None]
             )
-        return terms | outcomes.terms()
+        return terms
 
     @property
     def notes(self) -> list[str]:
-        """A sentence on the rows that name no lot, if there are any."""
-        if not self._unnamed_rows:
-            return []
-        return [f"Counted {counted(self._unnamed_rows, 'row')} without a {self._lot!r} as one lot."]
+        """Sentences on the unusual rows and on those that name no lot, if there are any."""
+        unnamed = (
+            f"Counted {counted(self._unnamed_rows, 'row')} without a {self._lot!r} as one lot."
+        )
+        return self._unusual.notes + [unnamed] * bool(self._unnamed_rows)
 
     def table(self) -> pd.DataFrame:
         """The lot column, then the columns that the recipe asks for."""
         standard = self.columns()
+        standard |= self._unusual.lot_columns(standard["n"])
         name = copied_name(str(self._lot), self._layout)
         chosen = {output: standard[source] for output, source in self._layout.items()}
         return pd.DataFrame({name: self._numbers.ids, **chosen})
 
     def columns(self) -> dict[str, Array]:
-        """Every standard column of the table of lots, whatever the recipe asks for."""
+        """Every figure of the table of lots, whatever the recipe asks for."""
         model, sums = self._model, self._totals.sums()
         sizes, expected = sums["parts"].astype(np.int64), sums["expected"]
         correlation = model.shared_error.correlation(sums, self._overlap.same_lot(sizes))
-        variance = lot_variance(sums, correlation)
+        own, shared = self._imputed.variances(expected.shape)
+        variance = lot_variance(sums, correlation) + own + shared
         if model.noise is None:
             return {"n": sizes} | self._classes(model.target.classes, sums, expected, variance)
         mean = self._origins + sums["offsets"] / sizes
@@ -130,7 +150,7 @@ class LotTally:
         counts = np.array([(sizes - outside).clip(min=0), outside])
         columns |= self._classes(SPEC_CLASSES, sums, counts, variance)
         between = (sums["squared offsets"] - sums["offsets"] ** 2 / sizes).clip(min=0)
-        sigma = np.sqrt((between + sums["variance"][0]) / sizes)
+        sigma = np.sqrt((between + sums["variance"][0] + own[0]) / sizes)
         (low, high), centre = self._spec.limits, expected[0] / sizes
         ppk = np.minimum(centre - low, high - centre) / (3 * sigma)
         return columns | {"ppm": 1e6 * outside / sizes, "ppk": ppk}

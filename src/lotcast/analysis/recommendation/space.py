@@ -183,7 +183,7 @@ def _values(model: FittedModel, record: dict[str, Any], setting: str) -> dict[st
 def _current(model: FittedModel, current: Any) -> dict[str, Any]:
     """The current settings. A whole row may be given, with its id, target and missing values."""
     if not isinstance(current, dict):
-        frame = model.frame(current)
+        frame = model.read_input(current)[0]
         if len(frame) != 1:
             raise UserError(f"--current has {len(frame):,} rows. Give the one to start from.")
         current = {name: frame[name].iloc[0] for name in model.roles.features}

@@ -42,6 +42,7 @@ def explain(
     frames = stream.frames(lot)
     tables = [explainer.lots(frames, lot)] if per_lot or lot else map(explainer.rows, frames)
     rows = write_table(tables, output, inputs=[data])
+    stream.note(explainer.unusual.notes)
     note(*stream.notes)
     drivers = [
         {"columns": driver.columns, "share": driver.share, "direction": driver.direction}

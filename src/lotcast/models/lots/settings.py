@@ -30,6 +30,8 @@ class LotRates(Settings):
             *([] if classes else ["mean", "mean_lower", "mean_upper"]),
             *(f"{kind}_{label}" for label in rated for kind in PER_CLASS),
             *(["ppm", "ppk"] if has_spec else []),
+            "unusual_reason",
+            "unusual",
         ]
         layout = {}
         for name, wanted in self.columns.items():

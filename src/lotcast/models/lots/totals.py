@@ -16,16 +16,16 @@ class Totals:
     def __init__(self) -> None:
         self._shapes: dict[str, tuple[int, ...]] = {}
         self._table = np.zeros((0, 0))
-        self._lots = 0
+        self.lots = 0
 
     def add(self, lots: Rows, terms: dict[str, Array]) -> None:
         """Add each row's terms to its lot. The last axis of each term runs over the rows."""
         self._shapes = {name: term.shape[:-1] for name, term in terms.items()}
         values = np.concatenate([term.ravel() for term in terms.values()])
         width = len(values) // len(lots)
-        self._lots = max(self._lots, int(lots.max()) + 1)
-        if self._lots > len(self._table):
-            grown = np.zeros((max(self._lots, len(self._table) * 3 // 2), width))
+        self.lots = max(self.lots, int(lots.max()) + 1)
+        if self.lots > len(self._table):
+            grown = np.zeros((max(self.lots, len(self._table) * 3 // 2), width))
             grown.ravel()[: self._table.size] = self._table.ravel()
             self._table = grown
         np.add.at(self._table.ravel(), (lots * width + np.arange(width)[:, None]).ravel(), values)
@@ -33,9 +33,9 @@ class Totals:
     def sums(self) -> dict[str, Array]:
         """The sum of each term, with a last axis that runs over the lots."""
         ends = np.cumsum([math.prod(shape) for shape in self._shapes.values()])
-        parts = np.split(self._table[: self._lots].T, ends[:-1])
+        parts = np.split(self._table[: self.lots].T, ends[:-1])
         return {
-            name: part.reshape(*shape, self._lots)
+            name: part.reshape(*shape, self.lots)
             for (name, shape), part in zip(self._shapes.items(), parts, strict=True)
         }
 

@@ -125,7 +125,7 @@ class _Routes:
 
 def _answer(model: FittedModel, read: Reader, body: bytes, as_csv: bool) -> Response:
     try:
-        predictions = model.predict_frame(read(model, body))
+        predictions, _ = model.predict_frame(read(model, body))
     except UserError as error:
         return _Refusal(413 if isinstance(error, TooLarge) else 400, str(error))
     if as_csv:

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 
-from lotcast.models.model import FittedModel, Identity
+from lotcast.models.model import Encoded, FittedModel, Identity
 from lotcast.operations.loading import load, names_folder
 from lotcast.operations.tracking.lookup import resolve
 
@@ -74,8 +74,13 @@ def describe(model: FittedModel) -> str:
 
 def _warmed(model: FittedModel) -> FittedModel:
     """Predict once, so that no client waits for lazy set-up or meets a model that cannot."""
-    blank = pd.DataFrame(np.nan, index=range(1), columns=list(model.preprocessor.kinds))
-    if not np.isfinite(model.predict_array(blank)).all():
+    names = list(model.preprocessor.kinds)
+    features = model.findings.domain.sample[:2].copy()
+    dead = np.zeros(features.shape, bool)
+    dead[1, np.flatnonzero(~np.isnan(features[1]))[:1]] = True
+    features[dead] = np.nan
+    predicted, _ = model.predict_encoded(Encoded(features, dead, {}), intervals=True)
+    if not np.isfinite(predicted).all():
         raise RuntimeError(f"{describe(model)} predicts values that are not numbers.")
-    model.predict_frame(blank)
+    model.predict_frame(pd.DataFrame(np.nan, index=range(0), columns=names))
     return model

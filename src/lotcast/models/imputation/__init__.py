@@ -1,0 +1,1 @@
+"""Multiple imputation: predict rows that lack an input which training always had."""
