@@ -63,7 +63,7 @@ def predict_labelled(
     chosen = choose(predicted, model.ensemble.threshold)
     units = np.arange(len(frame))
     if (found := find_lot_column(model, lot, frame)) and frame[found].nunique() > 1:
-        units = hash_labels(frame[found])
+        units = hash_labels(frame[found], frame)
     return Labelled(
         frame, LabelledPredictions(truth, predicted, chosen, model.target.positive), units, notes
     )

@@ -11,6 +11,7 @@ from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, text_key, to_numbers
+from lotcast.tables.keys import key_positions
 from lotcast.tables.spelling import is_number
 from lotcast.tables.units import unit_of
 
@@ -42,7 +43,7 @@ class Target:
             numbers = to_numbers(values, conventions)
             return np.where(np.isfinite(numbers), numbers, np.nan)
         codes, labels = pd.factorize(values)
-        position = {text_key(label): float(index) for index, label in enumerate(self.classes)}
+        position = {key: float(at) for key, at in key_positions(self.classes).items()}
         position[None] = np.nan
         if unknown := [label for label in labels if text_key(label) not in position]:
             raise UserError(

@@ -65,7 +65,7 @@ class LotTally:
             raise UserError("There are no rows to divide into lots. Pass at least one.")
         encoded = model.encode(frame)
         predicted = model.predict_encoded(encoded)[0] if predicted is None else predicted
-        lots = self._numbers.of(names)
+        lots = self._numbers.of(names, frame)
         self._unusual.add(encoded.reasons, lots)
         self._unnamed_rows += int(np.count_nonzero(lots == self._numbers.unnamed))
         made_in = named_column(frame, model.roles.lot)

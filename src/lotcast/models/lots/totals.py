@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Array, Rows
-from lotcast.tables import text_key
+from lotcast.tables.many_keys import label_keys
 
 
 class Totals:
@@ -46,13 +46,15 @@ class LotNumbers:
     def __init__(self) -> None:
         self._numbers: dict[str | None, int] = {}
         self._first_spellings: list[pd.Series] = []
+        self._keys: dict[object, str | None] = {}  # a spelling keeps its lot from batch to batch
 
-    def of(self, lots: pd.Series) -> Rows:
-        """The number of each row's lot. New lots get the next numbers."""
+    def of(self, lots: pd.Series, table: pd.DataFrame | None = None) -> Rows:
+        """The number of each row's lot. `table` may show that "a1" and "A1" are two lots."""
         codes, _ = pd.factorize(lots, use_na_sentinel=False)
-        distinct = lots.iloc[np.unique(codes, return_index=True)[1]]
+        rows = np.unique(codes, return_index=True)[1]
+        distinct, (labels, found) = lots.iloc[rows], label_keys(lots, table)
         known, numbering = len(self._numbers), self._numbers
-        keys = map(text_key, distinct.tolist())
+        keys = map(self._keys.setdefault, distinct.tolist(), np.append(found, [None])[labels[rows]])
         numbers = np.array([numbering.setdefault(key, len(numbering)) for key in keys], np.intp)
         seen, first = np.unique(numbers, return_index=True)
         self._first_spellings.append(distinct.iloc[first[seen >= known]])

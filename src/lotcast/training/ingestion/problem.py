@@ -109,7 +109,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
 
     table_rows, frame = frame.index, frame.reset_index(drop=True)
     content = content_keys(frame, target.name, roles)
-    group_keys = None if roles.lot is None else _lot_keys(frame[roles.lot], content)
+    group_keys = None if roles.lot is None else _lot_keys(frame, roles.lot, content)
     if group_keys is None and recipe.split == "auto":
         group_keys, remarks = hidden_groups(frame, roles, target, truth, content)
         role_notes += remarks
@@ -209,6 +209,6 @@ def _within_window(window: str, times: Array | None, frame: pd.DataFrame, roles:
     return np.asarray(times > times.max() - count * _SECONDS_PER[unit[0]])
 
 
-def _lot_keys(lots: pd.Series, content: Array) -> Array:
+def _lot_keys(frame: pd.DataFrame, lot: str, content: Array) -> Array:
     """A row without a lot is a lot of its own."""
-    return np.where(lots.isna(), content, hash_labels(lots))
+    return np.where(frame[lot].isna(), content, hash_labels(frame[lot], frame))
