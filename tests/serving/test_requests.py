@@ -99,6 +99,26 @@ def test_every_format_answers_what_predict_writes(http, model, tmp_path, chosen)
     assert as_csv.content == (tmp_path / "out.csv").read_bytes()
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_empty_rows_are_answered_with_the_same_notes_everywhere(http, model, tmp_path):
+    rows = parts(6, 1)
+    rows.loc[[0, 2, 5]] = None
+    rows.to_csv(source := tmp_path / "rows.csv", index=False)
+    written = predict_to_file(model, source, tmp_path / "out.csv", ReadOptions())
+    assert written.rows == len(model.predict(source)) == 6
+    assert written.notes[0] == "Unusual rows: x1 is empty (3 rows); x3 is empty (3 rows)."
+    assert model.predict(rows).attrs["notes"] == written.notes
+    for body in list(bodies(rows))[:-1]:
+        answer = http.post("/invocations", **body).json()
+        assert (len(answer["predictions"]), answer["notes"]) == (6, written.notes)
+    as_csv = http.post(
+        "/invocations", content=body["content"], headers=CSV | {"Accept": "text/csv"}
+    )
+    assert json.loads(as_csv.headers["Lotcast-Notes"]) == written.notes
+    source.write_text(rows.head(5).to_csv(index=False) + ",,,,,,\n" * 3)
+    assert len(model.predict(source)) == 5
+
+
 def test_one_row_may_be_given_as_plain_values(http):
     answers = [http.post("/invocations", json={"inputs": rows}).json() for rows in (ROW, [ROW])]
     assert answers[0] == answers[1]

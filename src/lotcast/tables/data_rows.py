@@ -19,10 +19,15 @@ _TOTAL = re.compile(
 
 
 def only_data(parts: Iterator[Part], layout: Layout, request: Request) -> Iterator[Part]:
-    """Drop a file's empty rows, repeats of its header, and a closing row of totals."""
+    """Drop a file's empty rows, repeats of its header, and a closing row of totals.
+
+    A model answers an empty row too, so that its output lines up with its input.
+    """
     previous = None
     for part in parts:
         cells, empty = _without_rows(part.cells, [""] * len(layout.header))
+        if request.for_model and (cells.num_rows or previous is None):
+            cells, empty = part.cells, 0
         if any(layout.header) and len(layout.header) > 1:
             cells, repeats = _without_rows(cells, layout.header)
             if repeats:
@@ -34,7 +39,19 @@ def only_data(parts: Iterator[Part], layout: Layout, request: Request) -> Iterat
             yield previous
         previous = replace(part, cells=cells, empty_rows=empty, unnamed=layout.unnamed)
     if previous is not None:
-        yield replace(previous, cells=_without_totals(previous.cells, request))
+        cells = _without_padding(previous.cells) if request.for_model else previous.cells
+        empty = previous.empty_rows + previous.cells.num_rows - cells.num_rows
+        yield replace(previous, cells=_without_totals(cells, request), empty_rows=empty)
+
+
+def _without_padding(table: pa.Table) -> pa.Table:
+    """Several empty rows at the end are what a spreadsheet leaves behind."""
+    is_empty = np.ones(table.num_rows, bool)
+    for column in table.itercolumns():
+        is_empty &= as_mask(as_text(column).is_null())
+        if is_empty[-2:].sum() < 2:
+            return table
+    return table.slice(0, np.flatnonzero(~is_empty).max(initial=-1) + 1)
 
 
 def _without_rows(table: pa.Table, like: Row) -> tuple[pa.Table, int]:

@@ -1,12 +1,12 @@
 """The HTTP routes, and the checks that a request passes before it is read."""
 
 import hmac
+import json
 from collections.abc import Callable
 from importlib.metadata import version
 from typing import Any
 
 import anyio
-import pandas as pd
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -15,18 +15,19 @@ from starlette.types import Receive, Scope, Send
 
 from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel
+from lotcast.models.unusual import UnusualTally
 from lotcast.operations.serving.live import LiveModel
 from lotcast.operations.serving.protocol import (
     TooLarge,
-    frame_from_csv,
-    frame_from_json,
+    table_from_csv,
+    table_from_json,
     to_json_bytes,
 )
-from lotcast.tables import to_csv_bytes
+from lotcast.tables import Table, to_csv_bytes
 
-Reader = Callable[[FittedModel, bytes], pd.DataFrame]
+Reader = Callable[[FittedModel, bytes], Table]
 
-_READERS: dict[str, Reader] = {"application/json": frame_from_json, "text/csv": frame_from_csv}
+_READERS: dict[str, Reader] = {"application/json": table_from_json, "text/csv": table_from_csv}
 #: Smaller requests are answered sooner than a thread could be handed the work.
 _INLINE_BYTES = 16_384
 _LARGE_REQUESTS_AT_ONCE = 2
@@ -125,12 +126,15 @@ class _Routes:
 
 def _answer(model: FittedModel, read: Reader, body: bytes, as_csv: bool) -> Response:
     try:
-        predictions, _ = model.predict_frame(read(model, body))
+        table = read(model, body)
+        predictions, reasons = model.predict_frame(table.frame)
     except UserError as error:
         return _Refusal(413 if isinstance(error, TooLarge) else 400, str(error))
+    notes = table.notes + UnusualTally.of(reasons).notes
     if as_csv:
-        return Response(to_csv_bytes(predictions), media_type="text/csv")
-    return Response(to_json_bytes(predictions), media_type="application/json")
+        headers = {"Lotcast-Notes": json.dumps(notes)} if notes else None
+        return Response(to_csv_bytes(predictions), media_type="text/csv", headers=headers)
+    return Response(to_json_bytes(predictions, notes), media_type="application/json")
 
 
 def _report_fault(request: Request, error: Exception) -> Response:

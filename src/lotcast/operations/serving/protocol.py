@@ -28,7 +28,7 @@ class TooLarge(UserError):
     """A request past a limit."""
 
 
-def frame_from_csv(model: FittedModel, body: bytes) -> pd.DataFrame:
+def table_from_csv(model: FittedModel, body: bytes) -> Table:
     """Read a CSV request into the model's columns. An unreadable cell is refused."""
     if body.startswith(_GZIP):
         raise UserError("The request is compressed. Send plain CSV.")
@@ -39,7 +39,7 @@ def frame_from_csv(model: FittedModel, body: bytes) -> pd.DataFrame:
     return _flawless(table)
 
 
-def frame_from_json(model: FittedModel, body: bytes) -> pd.DataFrame:
+def table_from_json(model: FittedModel, body: bytes) -> Table:
     """Read a request in any of MLflow's JSON formats into the model's columns."""
     kinds = model.preprocessor.kinds
     columns = _columns(body, [*kinds, *filter(None, [model.roles.id])])
@@ -61,19 +61,23 @@ def frame_from_json(model: FittedModel, body: bytes) -> pd.DataFrame:
     parts = [pd.DataFrame(values.T, columns=list(numbers))]
     if others:
         parts.append(pd.DataFrame(others))
+    notes = []
     if written:
         # Dates, and numbers sent as text, are read as a file's cells are.
         table = read_table(pd.DataFrame(written), expected=kinds, fallback=model.conventions)
-        parts.append(_flawless(table))
-    return pd.concat(parts, axis=1) if len(parts) > 1 else parts[0]
+        parts.append(_flawless(table).frame)
+        notes = table.notes
+    frame = pd.concat(parts, axis=1) if len(parts) > 1 else parts[0]
+    return Table(frame, notes, model.conventions)
 
 
-def to_json_bytes(predictions: pd.DataFrame) -> bytes:
-    """The body of a JSON response, with one record per row."""
+def to_json_bytes(predictions: pd.DataFrame, notes: list[str]) -> bytes:
+    """The body of a JSON response, with one record per row, and the notes if there are any."""
     names = predictions.columns.tolist()
     columns = [_json_values(values) for _, values in predictions.items()]
     records = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-    return json.dumps({"predictions": records}, separators=(",", ":")).encode()
+    answer = {"predictions": records, **({"notes": notes} if notes else {})}
+    return json.dumps(answer, separators=(",", ":")).encode()
 
 
 def _json_values(values: pd.Series) -> list[Any]:
@@ -84,11 +88,11 @@ def _json_values(values: pd.Series) -> list[Any]:
     ]
 
 
-def _flawless(table: Table) -> pd.DataFrame:
-    """A file's stray cells count as missing, with a note. A client would see no note."""
+def _flawless(table: Table) -> Table:
+    """A file's stray cells count as missing, with a note. A program's request is refused."""
     if table.flaws:
         raise UserError(f"Column {table.flaws[0]}. Correct it, or send null or an empty cell.")
-    return table.frame
+    return table
 
 
 def _columns(body: bytes, wanted: list[str]) -> Columns:

@@ -49,6 +49,7 @@ def _signature(model: FittedModel) -> ModelSignature:
         ColSpec(AnyType() if model.target.classes else DataType.double, "prediction"),
         *(ColSpec(DataType.double, name) for name in numbers),
         ColSpec(DataType.long, "model_version"),
+        ColSpec(DataType.string, "unusual_reason", required=False),
         ColSpec(DataType.boolean, "unusual"),
     ]
     return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
