@@ -83,6 +83,6 @@ def test_a_log_without_a_time_column_is_not_flattered():
     frame, later = slow_process(2_500, 0), slow_process(20_000, 1)
     model, flattered = fit(frame).model, fit(frame, split="random").model
     actual = score_labelled(model, predict_labelled(model, later)).value
-    assert any("stretches of 32 rows" in note for note in model.card.notes)
+    assert any("in stretches of" in note for note in model.card.notes)
     assert model.card.score.interval[0] < actual < model.card.score.interval[1]
     assert flattered.card.score.interval[1] < 0.8 * actual

@@ -60,7 +60,7 @@ class FoldPlan:
     rows: Rows
     #: Per row, the hash that decides its fold.
     keys: Array
-    #: Per row, the code of its lot or set of copies.
+    #: Per row, the code of its lot, or of the rows that it errs with.
     groups: Array | None
     #: Per row, its time. A lot counts as made when its last part was.
     order: Array | None
@@ -153,7 +153,7 @@ class FoldPlan:
             if self.groups is not None:
                 rank = pd.Series(rank).groupby(self.groups[rows]).transform("max").to_numpy()
             return np.asarray(rank * TIME_STRETCHES // len(rows))
-        return rows if self.groups is None else self.groups[rows]
+        return rows if self.groups is None else pd.factorize(self.keys)[0][rows]
 
 
 def split(problem: Problem) -> FoldPlan:
@@ -171,6 +171,8 @@ def split(problem: Problem) -> FoldPlan:
     kinds = [kind for kind in ("lot", "time") if getattr(problem.roles, kind)]
     kind = " and ".join(kinds) or ("stratified" if problem.target.classes else "random")
     strata = _rarity(problem.truth) if problem.target.classes else None
+    if problem.block_keys is not None:
+        keys = problem.block_keys
     plan = FoldPlan(kind, np.arange(len(keys)), keys, groups, order, strata)
     return _with_outer_splits(plan, problem.recipe)
 
@@ -179,7 +181,7 @@ def _with_outer_splits(plan: FoldPlan, recipe: Recipe) -> FoldPlan:
     count = len(plan.rows)
     enough = [_ENOUGH_HELD_OUT_ROWS / count]
     if plan.groups is not None:
-        enough.append(_ENOUGH_HELD_OUT_LOTS / (plan.groups.max() + 1))
+        enough.append(_ENOUGH_HELD_OUT_LOTS / len(pd.unique(plan.keys)))
     if plan.strata is not None and plan.strata.max() == 1:
         enough.append(_ENOUGH_RARE_OUTCOMES / np.count_nonzero(plan.strata == 0))
     # Folds multiply the work, so a large table with few lots or failures gets fewer.

@@ -1,42 +1,83 @@
-"""Find features that give the target away on their own."""
+"""Find features that give the target away, alone or in pairs, and one that nearly does."""
+
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lotcast.core.arrays import Array
 from lotcast.core.dataset import Dataset
+from lotcast.training.ingestion.combinations import best_combinations
 
+#: The agreement from which a column is a leak: for classes, and for a number.
 _ALMOST_PERFECT = {True: 0.97, False: 0.99}
+#: Two causes can explain 99% of a well-understood process, but no measured one is this exact.
+_EXACT = 0.9999
+_DOMINANT = 0.9
 _FEWEST_PAIRS = 15
+_PAIR_ROWS = 2_000
 
 
-def leaking_features(data: Dataset) -> list[int]:
-    """Sort by a feature: it leaks if neighbouring rows then nearly always share their target."""
+@dataclass(frozen=True)
+class Suspects:
+    """Features that may not be known yet when a prediction is needed."""
+
+    #: Those that give the target away.
+    leaks: list[int]
+    #: Without a leak, the feature that explains most of the target on its own, if one does.
+    dominant: int | None
+
+
+def find_suspects(data: Dataset) -> Suspects:
+    """Screen the features one at a time and, if none leaks, two at a time."""
     sample = data.sample(20_000)
     # Ties must fall in random order, or a table sorted by its target would seem to leak.
     sample = sample.take(np.random.default_rng(0).permutation(len(sample)))
     target = sample.target
     # A long tail hides a leak on the scale of values, and ranks hide one among many ties.
     targets = [target] if data.classes else [target, np.searchsorted(np.sort(target), target)]
-    leaks = []
-    for column, values in enumerate(sample.features.T):
-        order = np.argsort(values, kind="stable")
-        first, second = order[:-1], order[1:]
-        counts = np.ones(len(first), bool)
-        if data.cardinalities[column]:
-            counts = np.nan_to_num(values[first], nan=-1) == np.nan_to_num(values[second], nan=-1)
-        enough = max(_FEWEST_PAIRS, 0.3 * len(first))
-        if sample.groups is not None:
-            counts &= sample.groups[first] != sample.groups[second]
-            enough = max(_FEWEST_PAIRS, 0.3 * len(np.unique(sample.groups)))
-        if counts.sum() < enough:
+    columns = zip(sample.features.T, data.cardinalities > 0, strict=True)
+    alone = np.array([_explained(sample, targets, *column) for column in columns])
+    leaks = np.flatnonzero(alone >= _ALMOST_PERFECT[bool(data.classes)]).tolist()
+    leaks = leaks or _leaking_pair(sample.take(np.arange(min(len(sample), _PAIR_ROWS))))
+    is_dominant = not leaks and len(alone) > 1 and alone.max() >= _DOMINANT
+    return Suspects(leaks, int(alone.argmax()) if is_dominant else None)
+
+
+def leaking_features(data: Dataset) -> list[int]:
+    """The features that give the target away."""
+    return find_suspects(data).leaks
+
+
+def _explained(data: Dataset, targets: list[Array], values: Array, is_category: bool) -> float:
+    """Sort by `values`: how nearly do neighbouring rows then share their target?"""
+    order = np.argsort(values, kind="stable")
+    first, second = order[:-1], order[1:]
+    counts = np.ones(len(first), bool)
+    if is_category:
+        counts = np.nan_to_num(values[first], nan=-1) == np.nan_to_num(values[second], nan=-1)
+    enough = max(_FEWEST_PAIRS, 0.3 * len(first))
+    if data.groups is not None:
+        counts &= data.groups[first] != data.groups[second]
+        enough = max(_FEWEST_PAIRS, 0.3 * len(np.unique(data.groups)))
+    if counts.sum() < enough:
+        return 0.0
+    cuts = 0 if is_category else data.classes - 1
+    return max(_agreement(y[first[counts]], y[second[counts]], data.classes, cuts) for y in targets)
+
+
+def _leaking_pair(data: Dataset) -> list[int]:
+    """Two features that give the target away together, such as a measured and a nominal size."""
+    for pair in best_combinations(data):
+        known = np.flatnonzero(np.isfinite(pair.values))
+        if len(known) < max(2 * _FEWEST_PAIRS, len(data) / 2):
             continue
-        cuts = 0 if data.cardinalities[column] else data.classes - 1
-        agreement = max(
-            _agreement(y[first[counts]], y[second[counts]], data.classes, cuts) for y in targets
-        )
-        if agreement >= _ALMOST_PERFECT[bool(data.classes)]:
-            leaks.append(column)
-    return leaks
+        rows = replace(data, features=data.features[:, :0]).take(known)
+        explained = _explained(rows, [rows.target], pair.values[known], is_category=False)
+        if pair.explained >= _EXACT or (
+            pair.cancels and max(explained, pair.explained) >= _ALMOST_PERFECT[bool(data.classes)]
+        ):
+            return sorted(pair.features)
+    return []
 
 
 def _agreement(first: Array, second: Array, classes: int, cuts: int) -> float:

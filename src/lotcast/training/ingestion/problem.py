@@ -19,8 +19,8 @@ from lotcast.tables import ReadOptions, Table, to_dates
 from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.training.budget import default_seconds
 from lotcast.training.ingestion.data_warnings import data_warnings
-from lotcast.training.ingestion.hidden_groups import hidden_groups
-from lotcast.training.ingestion.roles import assign_roles
+from lotcast.training.ingestion.dependence.structure import Structure, find_structure
+from lotcast.training.ingestion.roles import assign_roles, describe_roles
 
 MIN_ROWS = 20
 _SECONDS_PER = {"h": 3_600, "d": 86_400, "w": 604_800}
@@ -53,7 +53,7 @@ class Problem:
     roles: Roles
     #: Per row: a hash of its id or content, never of its label.
     keys: Array
-    #: Per row: a hash shared by its lot, or by its exact copies. None if rows stand alone.
+    #: Per row: a hash shared by its lot, or by the rows it errs with. None if rows stand alone.
     group_keys: Array | None
     #: Per row: seconds since 1970, or the time column's own number.
     times: Array | None
@@ -63,6 +63,8 @@ class Problem:
     #: If the table is a sample for a cluster: where its rows are in the whole one.
     positions: Rows | None = None
     wild: WildRows | None = None
+    #: Per row: a hash shared by several lots, where they err together and so go to one fold.
+    block_keys: Array | None = None
 
     @property
     def resolved_recipe(self) -> dict[str, Any]:
@@ -77,6 +79,7 @@ class Problem:
 
 
 def define_problem(table: Table, recipe: Recipe) -> Problem:
+    """Check the table, and settle its target, rows, roles and groups."""
     assert table.target is not None
     frame, conventions, notes = table.frame, table.conventions, list(table.notes)
     labels = frame[table.target]
@@ -92,7 +95,8 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     if len(frame) < MIN_ROWS:
         raise _too_few(len(frame), "labelled rows")
 
-    roles, role_notes = assign_roles(frame, target.name, recipe)
+    roles, _ = assign_roles(frame, target.name, recipe)
+    _check_filled(frame, roles)
     notes += data_warnings(frame, truth, target, roles, recipe)
     times = None if roles.time is None else read_times(frame[roles.time], conventions)
     if recipe.window is not None:
@@ -108,11 +112,14 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         )
 
     table_rows, frame = frame.index, frame.reset_index(drop=True)
+    structure = Structure(roles)
+    if recipe.split == "auto":
+        structure = find_structure(frame, truth, bool(target.classes), roles, recipe)
+    if (time := structure.roles.time) != roles.time:
+        times = None if time is None else read_times(frame[time], conventions)
+    roles = structure.roles
     content = content_keys(frame, target.name, roles)
-    group_keys = None if roles.lot is None else _lot_keys(frame, roles.lot, content)
-    if group_keys is None and recipe.split == "auto":
-        group_keys, remarks = hidden_groups(frame, roles, target, truth, content)
-        role_notes += remarks
+    group_keys, block_keys = _group_keys(frame, structure, content)
     has_ids = recipe.id is not None and roles.id is not None and frame[roles.id].is_unique
     identity = hash_rows(frame, [str(roles.id)]) if has_ids else content
     digest = hashlib.sha256(repr((sorted(frame.columns), target.classes)).encode())
@@ -132,12 +139,14 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         group_keys=group_keys,
         times=times,
         digest=digest.hexdigest()[:32],
-        notes=notes + role_notes,
+        notes=notes + describe_roles(roles, recipe) + structure.notes,
         budget_seconds=recipe.budget or default_seconds(*table.frame.shape),
+        block_keys=block_keys,
     )
 
 
 def content_keys(frame: pd.DataFrame, target: str, roles: Roles) -> Array:
+    """Per row, a hash of everything but its target."""
     # A row counter is no part of a row: it changes when the file is sorted or trimmed.
     ids = [name for name, reason in roles.left_out.items() if reason == "id"]
     counters = {name for name in ids if pd.api.types.is_numeric_dtype(frame[name])}
@@ -153,6 +162,16 @@ def read_times(values: pd.Series, conventions: ReadOptions) -> Array:
     if not np.isfinite(times).any():
         raise UserError(f"The time column {values.name!r} holds no dates or numbers.")
     return np.where(np.isfinite(times), times, times[np.isfinite(times)].min())
+
+
+def _check_filled(frame: pd.DataFrame, roles: Roles) -> None:
+    """Rows without a lot or time fall into folds as if independent, which flatters the score."""
+    for role, name in (("lot", roles.lot), ("time", roles.time)):
+        if name is not None and (empty := frame[name].isna().mean()) > 0.5:
+            raise UserError(
+                f"The {role} column {name!r} is empty in {empty:.0%} of the rows, so the score "
+                f"would be too good. Give every row its {role}, or drop --{role}."
+            )
 
 
 def _check_acceptance(recipe: Recipe, target: Target) -> None:
@@ -209,6 +228,17 @@ def _within_window(window: str, times: Array | None, frame: pd.DataFrame, roles:
     return np.asarray(times > times.max() - count * _SECONDS_PER[unit[0]])
 
 
-def _lot_keys(frame: pd.DataFrame, lot: str, content: Array) -> Array:
-    """A row without a lot is a lot of its own."""
-    return np.where(frame[lot].isna(), content, hash_labels(frame[lot], frame))
+def _group_keys(
+    frame: pd.DataFrame, structure: Structure, content: Array
+) -> tuple[Array | None, Array | None]:
+    """Per row the key of its lot or group, and that of its block of lots if there are such."""
+    lot, groups = structure.roles.lot, structure.groups
+    keys = content
+    if lot is not None:
+        # A row without a lot is a lot of its own.
+        keys = np.where(frame[lot].isna(), content, hash_labels(frame[lot], frame))
+    if groups is None or (lot is not None and structure.finding is None):
+        return None if lot is None else keys, None
+    # A group goes by its lowest key, whatever the order of the rows.
+    lowest = pd.Series(keys).groupby(groups).transform("min").to_numpy()
+    return (lowest, None) if lot is None else (keys, None if (lowest == keys).all() else lowest)

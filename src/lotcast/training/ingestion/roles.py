@@ -1,7 +1,7 @@
 """Decide what each column is for: as the recipe says, and otherwise as the table suggests."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -17,7 +17,14 @@ _ID_NAME = re.compile(
     r"(.*(\b|[^a-z]))?(id|uuid|serial|sn|index|编号|序号)( (no|nr|number))?|unnamed.*"
 )
 _TIME_NAME = re.compile(r".*(\b(year|date|timestamp|datetime|datum|jahr)|日期|日付)")
-_FEWEST_LOTS = 5
+_LOT_HINT = re.compile(r".*(order|job|run|campaign|sample|auftrag|ticket|shipment)( \w+)?")
+_CATEGORY_NAME = re.compile(
+    r"(.* )?(machine|maschine|tool|line|station|chamber|cavity|mou?ld|press|oven|furnace|equipment"
+    r"|operator|shift|product|sku|recipe|material|grade|supplier|vendor|customer|plant|site|type"
+    r"|model|category|region|city|country|设备|机台|产品)( (id|no|nr|number|code|name))?"
+)
+FEWEST_LOTS = 5
+_GLANCED_ROWS = 20_000
 _FEWEST_TIMES = 4
 _COUNTER_ROWS = 200
 
@@ -62,6 +69,54 @@ def _is_id(name: str, values: pd.Series) -> bool:
     )
 
 
+def is_code(values: pd.Series) -> bool:
+    """Whether a column could name things: it holds text or whole numbers."""
+    return types.is_string_dtype(values) or _is_whole(values)
+
+
+def names_lot(name: str) -> bool:
+    """Whether a name hints at lots. It counts only where the rows leave the question open."""
+    return bool(lot_naming(name) or _LOT_HINT.fullmatch(name_words(name)))
+
+
+def names_category(name: str) -> bool:
+    """Whether a name hints at things that come back, such as machines or products."""
+    return bool(_CATEGORY_NAME.fullmatch(name_words(name))) and not lot_naming(name)
+
+
+def is_own_time(values: pd.Series) -> bool:
+    """Whether a date looks like the rows' own: they are sorted by it, or it seldom repeats."""
+    is_sorted = values.is_monotonic_increasing or values.is_monotonic_decreasing
+    return is_sorted or values.head(_GLANCED_ROWS).nunique() > len(values.head(_GLANCED_ROWS)) / 2
+
+
+def time_candidates(frame: pd.DataFrame, names: list[str]) -> list[str]:
+    """The columns that could be the time: dates, then numbers that tick or are named like one."""
+    dates, clocks = [], []
+    for name in names:
+        values = frame[name]
+        if types.is_datetime64_any_dtype(values):
+            dates.append(name)
+        elif types.is_numeric_dtype(values) and (
+            _TIME_NAME.fullmatch(name_words(name)) or _ticks(values)
+        ):
+            clocks.append(name)
+    return [name for name in dates + clocks if _is_mostly_timed(frame[name])]
+
+
+def _ticks(values: pd.Series) -> bool:
+    """Whether numbers never repeat and mostly lie one fixed step apart, as no measurement does."""
+    first = values.to_numpy()[:_GLANCED_ROWS]
+    if first.dtype.kind not in "fiu" or len(first) < _COUNTER_ROWS:
+        return False
+    steps = np.diff(np.sort(first).astype(float))
+    return bool(steps.min() > 0 and np.mean(steps < 1.1 * steps.min()) > 0.8)
+
+
+def _is_mostly_timed(values: pd.Series) -> bool:
+    return bool(values.notna().mean() > 0.9 and values.nunique() >= _FEWEST_TIMES)
+
+
 def _evident_time(frame: pd.DataFrame, candidates: list[str]) -> str | None:
     def is_time(name: str) -> bool:
         values = frame[name]
@@ -69,10 +124,12 @@ def _evident_time(frame: pd.DataFrame, candidates: list[str]) -> str | None:
             is_named = _TIME_NAME.fullmatch(name_words(name)) and types.is_numeric_dtype(values)
             if not (is_named and values.is_monotonic_increasing):
                 return False
-        return bool(values.notna().mean() > 0.9 and values.nunique() >= _FEWEST_TIMES)
+        return _is_mostly_timed(values)
 
-    times = [name for name in candidates if is_time(name)]
-    return max(times, key=lambda name: frame[name].is_monotonic_increasing, default=None)
+    def rank(name: str) -> tuple[bool, bool]:
+        return frame[name].is_monotonic_increasing, is_own_time(frame[name])
+
+    return max(filter(is_time, candidates), key=rank, default=None)
 
 
 def _evident_lot(frame: pd.DataFrame, candidates: list[str]) -> str | None:
@@ -84,13 +141,34 @@ def _evident_lot(frame: pd.DataFrame, candidates: list[str]) -> str | None:
         if not (is_text or ((naming or _ID_NAME.fullmatch(words)) and _is_whole(values))):
             continue
         codes, lots = pd.factorize(values)
-        if not _FEWEST_LOTS <= len(lots) <= len(values) / 1.5 or (codes < 0).mean() > 0.1:
+        if not FEWEST_LOTS <= len(lots) <= len(values) / 1.5 or (codes < 0).mean() > 0.1:
             continue
-        # Whatever its name, a code that runs for a while and never returns marks a lot.
+        # A code that runs for a while and never returns marks a lot, or the file is sorted by it.
         never_returns = len(lots) >= 20 and np.count_nonzero(np.diff(codes)) < len(lots)
-        if naming or never_returns:
+        if naming or (never_returns and not names_category(name)):
             ranked.append((naming, len(lots), name))
     return max(ranked)[2] if ranked else None
+
+
+def reassign(frame: pd.DataFrame, roles: Roles, lot: str | None, time: str | None) -> Roles:
+    """The roles with this lot and time. Former ones become features, unless they are left out."""
+    usable = {*roles.features, roles.lot, roles.time} - {lot, time, *roles.left_out}
+    return replace(roles, lot=lot, time=time, features=[c for c in frame.columns if c in usable])
+
+
+def describe_roles(roles: Roles, recipe: Recipe) -> list[str]:
+    """Sentences on the roles that the recipe did not ask for."""
+    notes = []
+    if roles.time and not recipe.time:
+        notes.append(f"Took {roles.time!r} as the time, so the past predicts the future.")
+    if roles.lot and not recipe.lot:
+        notes.append(f"Took {roles.lot!r} as the lot, so lots stay whole.")
+    if notes:
+        notes[-1] += " --split random turns this off."
+    for reason, what in (("id", "ids"), ("constant", "constant"), ("empty", "empty")):
+        if names := [name for name, why in roles.left_out.items() if why == reason]:
+            notes.append(f"Left out as {what}: {listing(names)}.")
+    return notes
 
 
 @dataclass
@@ -129,23 +207,15 @@ def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Role
     left_out = dict.fromkeys(claims.many(recipe.ignore, "ignore"), "ignored")
     kept = claims.many(recipe.keep, "keep")
 
-    notes = []
     if recipe.split == "auto":
-        if time is None and (time := claims.one(_evident_time(frame, claims.free()), "time")):
-            notes.append(f"Took {time!r} as the time, so the past predicts the future.")
-        if lot is None and (lot := claims.one(_evident_lot(frame, claims.free()), "lot")):
-            notes.append(f"Took {lot!r} as the lot, so lots stay whole.")
-        if notes:
-            notes[-1] += " --split random turns this off."
+        time = time or claims.one(_evident_time(frame, claims.free()), "time")
+        lot = lot or claims.one(_evident_lot(frame, claims.free()), "lot")
 
     for name in [*kept, *claims.free()]:
         if _is_constant(frame[name]):
             left_out[name] = "constant" if frame[name].notna().any() else "empty"
         elif name not in kept and _is_id(name, frame[name]):
             left_out[name] = "id"
-    for reason, what in (("id", "ids"), ("constant", "constant"), ("empty", "empty")):
-        if names := [name for name, why in left_out.items() if why == reason]:
-            notes.append(f"Left out as {what}: {listing(names)}.")
     if id_column is None:
         ids = [name for name, why in left_out.items() if why == "id"]
         id_column = max(
@@ -153,10 +223,12 @@ def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Role
         )
 
     usable = {*kept, *claims.free()} - set(left_out)
+    features = [name for name in frame.columns if name in usable]
+    roles = Roles(features, id_column, lot, time, late, kept, left_out)
+    notes = describe_roles(roles, recipe)
     if not usable:
         raise UserError(
             f"No column is left to predict {target!r} from. {' '.join(notes)} "
             "Add columns that vary, or list one under --keep."
         )
-    features = [name for name in frame.columns if name in usable]
-    return Roles(features, id_column, lot, time, late, kept, left_out), notes
+    return roles, notes
