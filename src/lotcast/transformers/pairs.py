@@ -18,8 +18,12 @@ _SHARED_BY = 4
 
 
 def _repeating(train: Dataset) -> Array:
-    levels = np.array([len(np.unique(column)) for column in train.sample(50_000).features.T])
-    repeats = (levels > FEW_LEVELS) & (levels * _SHARED_BY < min(len(train), 50_000))
+    sample = train.sample(50_000)
+    levels = np.array([len(np.unique(column)) for column in sample.features.T])
+    # Lots count, not rows. A reading taken once per lot would be encoded as zero for nearly every
+    # training row, and the few others would teach a weight that is wild for all later ones.
+    units = len(sample) if sample.groups is None else len(np.unique(sample.groups))
+    repeats = (levels > FEW_LEVELS) & (levels * _SHARED_BY < units)
     return np.flatnonzero(repeats | (train.cardinalities > 0))
 
 
