@@ -2,14 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from scipy import stats
 from support import QUICK, fit, process_table
 
 from lotcast.core.errors import UserError
 from lotcast.metrics.scores import LabelledPredictions
+from lotcast.metrics.uncertainty import rate_interval
 from lotcast.models.acceptance import Costs
 from lotcast.models.costs import cost_scores
 from lotcast.models.target import Target
-from lotcast.training.ensembling.post_processing import _with_least_cost
+from lotcast.training.ensembling.post_processing import _cross_choose, _with_least_cost
 
 COSTS = {"escape": 9, "false_reject": 1}
 
@@ -59,8 +61,40 @@ def test_which_class_is_bad(target, reject, bad):
 def test_both_rates_and_the_cost():
     truth, chosen = np.array([1, 1, 0, 0, 0, 0]), np.array([1, 0, 1, 0, 0, 0])
     target, predictions = Target("y", [0, 1], positive=1), LabelledPredictions(truth, None, chosen)
-    scores = cost_scores(Costs(**COSTS), target, predictions)
-    assert scores == {"escape_rate": 0.5, "false_reject_rate": 0.25, "cost_per_part": 10 / 6}
+    scores = cost_scores(Costs(**COSTS), target, predictions, np.arange(6))
+    assert (scores["escape_rate"], scores["false_reject_rate"]) == (0.5, 0.25)
+    assert scores["cost_per_part"] == 10 / 6
+    interval = scores["false_reject_rate_lower"], scores["false_reject_rate_upper"]
+    assert interval == pytest.approx(stats.binomtest(1, 4).proportion_ci())
+
+
+def test_no_escape_among_few_bad_parts_proves_little():
+    assert rate_interval(np.zeros(12, bool), np.arange(12)) == pytest.approx((0, 0.265), abs=1e-3)
+
+
+def test_a_rates_interval_holds_when_lots_err_together():
+    random, lots = np.random.default_rng(0), np.repeat(np.arange(40), 20)
+    tables = (random.random(800) < random.beta(1, 4, 40)[lots] for _ in range(300))
+    held = [low < 0.2 < high for low, high in (rate_interval(wrong, lots) for wrong in tables)]
+    assert np.mean(held) == pytest.approx(0.95, abs=0.035)
+
+
+def test_threshold_selection_keeps_lots_whole():
+    parts = pass_fail(800, 0).assign(lot=np.random.default_rng(0).integers(40, size=800))
+    choices = fit(parts, lot="lot", costs=COSTS).evaluation.choices
+    for validation in (choice.validation for choice in [choices.shipped, *choices.held_out]):
+        lots, is_bad = parts.lot.to_numpy()[validation.rows], validation.truth == 1
+        # Each lot has a chance of its own, which shows the lots that each search has seen.
+        chances = np.column_stack([1 - lots / 40, lots / 40])
+        searched = []
+
+        def merit(predictions, searched=searched):
+            searched.append(frozenset(np.round(40 * predictions.predicted[:, 1])))
+            return 0.0
+
+        _cross_choose(validation, merit, LabelledPredictions(is_bad, chances, is_bad), 1)
+        decided = [set(lots[validation.parts == part]) for part in np.unique(validation.parts)]
+        assert [set(lots) - seen for seen in dict.fromkeys(searched)] == decided
 
 
 def test_the_threshold_costs_about_the_least_on_new_parts(trained):

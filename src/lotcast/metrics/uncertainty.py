@@ -29,6 +29,7 @@ class Estimate:
         return self.value + float(stdtrit(max(self.units - 1, 1), level)) * self.standard_error
 
     def interval(self, coverage: float = 0.95) -> tuple[float, float]:
+        """The two-sided interval."""
         return self.bound((1 - coverage) / 2), self.bound((1 + coverage) / 2)
 
 
@@ -51,6 +52,22 @@ def score_interval(
     """The 95% interval, within the values that the metric can take."""
     lower, upper = bootstrap(metric.prepare(predictions), units).interval()
     return max(lower, metric.bounds[0]), min(upper, metric.bounds[1])
+
+
+def rate_interval(happened: Array, units: Array) -> tuple[float, float]:
+    """The 95% Clopper-Pearson interval of a rate, which also holds if nothing has happened yet.
+
+    Rows that share a unit count for less, by how far they go together (Korn and Graubard).
+    """
+    from scipy.special import betaincinv
+
+    rate, rows = float(happened.mean()), float(len(happened))
+    by_unit = np.bincount(np.unique(units, return_inverse=True)[1], happened - rate)
+    if variance := float(by_unit @ by_unit) / rows**2:
+        rows = min(rate * (1 - rate) / variance, rows)
+    hits, rest = rate * rows, (1 - rate) * rows
+    lower = betaincinv(hits, rest + 1, 0.025) if hits else 0
+    return float(lower), float(betaincinv(hits + 1, rest, 0.975) if rest else 1)
 
 
 def relative_advantage(

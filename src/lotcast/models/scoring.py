@@ -38,7 +38,7 @@ def summarise(
 ) -> Score:
     """Score predictions and baseline on the metric `name`. The interval resamples `units`."""
     metric = METRICS[name]
-    mistakes = cost_scores(costs, target, predictions) if costs else {}
+    mistakes = cost_scores(costs, target, predictions, units) if costs else {}
     return Score(
         metric=name,
         value=metric(predictions),
