@@ -71,7 +71,7 @@ def test_a_process_without_noise():
     rows = pd.DataFrame({"tool": ["a", "b"] * 50, "y": [1.5, 2.5] * 50})
     model = fit(rows, task="regression", keep="tool", spec={"upper": 2}).model
     assert model.predict(rows[:2]).p_in_spec.to_numpy() == pytest.approx([1, 0], abs=0.01)
-    assert np.isfinite(model.predict_lots(rows, "tool").drop(columns="tool")).all(axis=None)
+    assert np.isfinite(model.predict_lots(rows, "tool").select_dtypes("number")).all(axis=None)
 
 
 @pytest.mark.parametrize("rows", [19, 60, 400])

@@ -1,13 +1,19 @@
 """The reported score must not flatter the model."""
 
+from concurrent.futures import Future
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.signal import lfilter
-from support import fit, process_table
+from support import InlineWorkers, fit, process_table
 
 from lotcast.analysis.labelled import predict_labelled, score_labelled
+from lotcast.metrics.scores import METRICS
 from lotcast.metrics.uncertainty import relative_advantage
+from lotcast.models.card import Score
+from lotcast.training.learning_curve import for_shipped_model
 
 
 def test_noise_scores_no_better_than_the_baseline():
@@ -70,6 +76,54 @@ def test_the_shipped_model_learns_from_the_held_out_rows_too():
     model = fit(frame, time="when").model
     assert model.card.score.value > 10
     assert model.predict(frame.tail(50)).prediction.min() > 12
+
+
+def test_a_small_tables_score_is_that_of_the_shipped_model():
+    new, ratios, held = process_table(3_000, 99), [], []
+    for seed in range(12):
+        model = fit(process_table(300, seed)).model
+        score, actual = model.card.score, score_labelled(model, predict_labelled(model, new)).value
+        ratios.append(score.value / actual)
+        held.append(score.interval[0] < actual < score.interval[1])
+    assert 0.97 < np.mean(ratios) < 1.1 and np.mean(held) >= 0.9
+
+
+def test_further_rows_widen_only_the_better_end_of_the_interval():
+    def ends(metric, value, baseline, gain):
+        score = Score(metric, value, [value - 0.1, value + 0.1], baseline, {}, 100)
+        return for_shipped_model(score, METRICS[metric], gain).interval
+
+    assert ends("rmse", 1, 2, 0) == ends("rmse", 1, 1, 0.2) == pytest.approx([0.87, 1.13])
+    assert ends("rmse", 1, 2, 0.2) == pytest.approx([0.87 * 0.9, 1.13])
+    assert ends("accuracy", 0.75, 0.5, 0.2) == pytest.approx([0.62, 0.88 + 0.012])
+
+
+class FaultyRefits(InlineWorkers):
+    """Fits on all 400 rows come out shifted."""
+
+    def submit(self, job):
+        future = super().submit(job)
+        if len(job.split.train) < 400 or (outcome := future.result()) is None:
+            return future
+        scale = replace(outcome.member.scale, centre=outcome.member.scale.centre + 1)
+        shifted = Future()
+        shifted.set_result(replace(outcome, member=replace(outcome.member, scale=scale)))
+        return shifted
+
+
+def test_a_refit_that_is_worse_than_its_score_is_not_shipped():
+    sound, model = (fit(process_table(400), workers=w).model for w in (None, FaultyRefits()))
+    actual = score_labelled(model, predict_labelled(model, process_table(3_000, 1))).value
+    assert model.card.score.interval[0] < actual < model.card.score.interval[1]
+    assert ["went wrong" in str(m.card.notes) for m in (sound, model)] == [False, True]
+
+
+def test_pairs_do_not_take_a_reading_per_lot_for_a_category():
+    frame = lots_with_a_strong_effect(60, 0).round({"room_temperature": 1})
+    configs = {"linear": {"starts": [{"transformers": ["pairs"], "params": {"penalty": 0.001}}]}}
+    model = fit(frame, learners="linear", configs=configs, lot="batch").model
+    assert "went wrong" not in str(model.card.notes)
+    assert (model.predict(frame).prediction - frame.y).std() < model.card.score.value
 
 
 def slow_process(rows, seed):

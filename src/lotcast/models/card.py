@@ -1,8 +1,9 @@
 """What a model says about itself."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+from lotcast.models.misses import Misses
 from lotcast.storage import stored
 
 
@@ -44,3 +45,4 @@ class Card:
     leaderboard: list[dict[str, Any]]
     leaks: list[str]
     notes: list[str]
+    misses: Misses = field(default_factory=Misses)

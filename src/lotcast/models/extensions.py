@@ -10,7 +10,7 @@ from lotcast.metrics.scores import METRICS
 from lotcast.models.ensemble import Stack
 from lotcast.models.member import Member
 from lotcast.models.model import FittedModel
-from lotcast.transformers import TRANSFORMERS
+from lotcast.transformers import LOG_TARGET, TRANSFORMERS
 
 #: Per kind and name, the package as `name==version`, or None for a module that is in none.
 Extensions = dict[str, dict[str, str | None]]
@@ -39,7 +39,7 @@ def extensions_of(model: FittedModel) -> Extensions:
     configs = [member.config for member in _members(model)]
     used: list[tuple[ExtensionRegistry[Any], set[str]]] = [
         (LEARNERS, {config.learner for config in configs}),
-        (TRANSFORMERS, {name for config in configs for name in config.transformers}),
+        (TRANSFORMERS, {name for config in configs for name in config.transformers} - {LOG_TARGET}),
         (METRICS, {model.card.score.metric}),
     ]
     return {

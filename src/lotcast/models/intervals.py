@@ -32,10 +32,13 @@ class Scale:
 
     usual: float
     factors: list[Factor]
+    #: Relative errors also grow as the prediction to this power, from `floor` upwards.
+    power: float = 0.0
+    floor: float = 1.0
 
     def of(self, features: Matrix, predicted: Array) -> Array:
         """The expected size of each row's error."""
-        logarithm = np.zeros(len(predicted))
+        logarithm = self.power * np.log(np.maximum(predicted, self.floor) / self.floor)
         for factor in self.factors:
             logarithm += factor.table[tuple(bins.find(features, predicted) for bins in factor.bins)]
         return self.usual * np.exp(logarithm)

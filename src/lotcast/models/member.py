@@ -1,6 +1,6 @@
 """One fitted learner, with the transformers that feed it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.dataset import Dataset
 from lotcast.learners.base import Predictor
 from lotcast.storage import stored
-from lotcast.transformers import Transformer
+from lotcast.transformers import LOG_TARGET, Transformer
 
 
 @stored("config", transformers="views")
@@ -20,6 +20,39 @@ class Config:
     learner: str
     transformers: list[str]
     params: dict[str, Any]
+
+    @property
+    def takes_logarithm(self) -> bool:
+        """Whether the learner is fitted to the target's logarithm."""
+        return LOG_TARGET in self.transformers
+
+
+@stored("target logarithm")
+@dataclass(frozen=True)
+class Logarithm:
+    """The logarithm of a target that is never negative, and the way back."""
+
+    #: Added first, if the target can be zero.
+    shift: float
+    #: The greatest logarithm to predict, so that an extrapolation cannot explode.
+    ceiling: float
+    #: From the typical value, which the logarithm gives, to the mean.
+    factor: float = 1.0
+
+    @classmethod
+    def of(cls, target: Array) -> "Logarithm":
+        """Fit it to the target's values."""
+        shift = 0.0 if target.min() > 0 else float(np.quantile(target[target > 0], 0.1))
+        logarithms = np.log(target + shift)
+        return cls(shift, float(logarithms.max() + 2 * logarithms.std()))
+
+    def apply(self, target: Array) -> Array:
+        """The logarithms of target values."""
+        return np.asarray(np.log(target + self.shift))
+
+    def undo(self, predicted: Predictions) -> Predictions:
+        """Target values from predicted logarithms."""
+        return np.asarray(self.factor * (np.exp(predicted.clip(max=self.ceiling)) - self.shift))
 
 
 @stored("step", transformer="view")
@@ -43,19 +76,22 @@ class TargetScale:
     floor: float
     centre: float
     spread: float
+    logarithm: Logarithm | None = None
 
     @classmethod
-    def of(cls, train: Dataset) -> "TargetScale":
-        """Fit it to the training rows."""
+    def of(cls, train: Dataset, logarithm: Logarithm | None = None) -> "TargetScale":
+        """Fit it to the training rows, after the `logarithm` if there is one."""
         if train.classes:
             present = np.flatnonzero(np.bincount(train.target))
             return cls(train.classes, present, 0.5 / (len(train) + train.classes), 0.0, 1.0)
-        centre, spread = float(train.target.mean()), float(train.target.std())
-        return cls(0, np.zeros(0, np.intp), 0.0, centre, spread or 1.0)
+        target = logarithm.apply(train.target) if logarithm else train.target
+        centre, spread = float(target.mean()), float(target.std())
+        return cls(0, np.zeros(0, np.intp), 0.0, centre, spread or 1.0, logarithm)
 
     def apply(self, target: Array) -> Array:
         """Convert target values to the learner's scale."""
         if not self.classes:
+            target = self.logarithm.apply(target) if self.logarithm else target
             return ((target - self.centre) / self.spread).astype(np.float32)
         # A row of an absent class only ever guides early stopping, as its nearest class.
         return np.searchsorted(self.present, target).clip(max=len(self.present) - 1)
@@ -63,7 +99,8 @@ class TargetScale:
     def undo(self, predicted: Predictions) -> Predictions:
         """Convert a learner's predictions back to the target's scale or its full set of classes."""
         if not self.classes:
-            return predicted.astype(np.float64) * self.spread + self.centre
+            values = predicted.astype(np.float64) * self.spread + self.centre
+            return self.logarithm.undo(values) if self.logarithm else values
         if len(self.present) == self.classes:
             return predicted
         full = np.full((len(predicted), self.classes), self.floor)
@@ -80,6 +117,13 @@ class Member:
     steps: list[Step]
     predictor: Predictor
     scale: TargetScale
+
+    def with_factor(self, factor: float) -> "Member":
+        """The member with this `Logarithm.factor`, if it takes the target's logarithm."""
+        if self.scale.logarithm is None:
+            return self
+        logarithm = replace(self.scale.logarithm, factor=factor)
+        return replace(self, scale=replace(self.scale, logarithm=logarithm))
 
     def predict(self, features: Matrix, shared: dict[str, Matrix] | None = None) -> Predictions:
         """Predict. `shared` caches transformed features between members, for the same rows."""

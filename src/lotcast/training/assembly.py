@@ -8,17 +8,18 @@ from lotcast.models.findings import Findings
 from lotcast.models.model import FittedModel
 from lotcast.training.context import RunContext
 from lotcast.training.dropped import dropped_notes
-from lotcast.training.ensembling.selection import Choices
+from lotcast.training.ensembling.selection import Choice
 from lotcast.training.evaluation import Evaluation
+from lotcast.training.inspection.misses import find_misses, wild_notes
 from lotcast.training.intervals.in_lots import fit_errors
 from lotcast.training.measurements import fit_measurements
 from lotcast.training.monitoring_reference import fit_reference
 from lotcast.training.refit.pending import Refit
+from lotcast.training.tuning.search_result import SearchResult
 
 
-def leaderboard(choices: Choices) -> list[dict[str, Any]]:
+def leaderboard(search: SearchResult, choice: Choice) -> list[dict[str, Any]]:
     """The shipped members and each learner's best trial, by validation loss."""
-    search, choice = choices.search, choices.shipped
     weights = {t.number: float(w) for t, w in zip(choice.trials, choice.weights, strict=True)}
     ranked = sorted(search.complete, key=lambda trial: trial.loss or 0)
     best_of_each = {trial.config.learner: trial.number for trial in reversed(ranked)}
@@ -42,10 +43,11 @@ def assemble(
     shipped: Refit, evaluation: Evaluation, findings: Findings, context: RunContext
 ) -> FittedModel:
     """Add intervals, the monitoring reference and the model's card to the shipped ensemble."""
-    choices, prepared, ensemble = evaluation.choices, evaluation.prepared, shipped.ensemble
+    search, prepared, ensemble = evaluation.choices.search, evaluation.prepared, shipped.ensemble
     problem = prepared.problem
-    notes = list(dict.fromkeys([*choices.search.notes, *shipped.notes, *evaluation.notes]))
-    notes += dropped_notes(ensemble, prepared.preprocessor.sources)
+    notes = list(dict.fromkeys([*search.notes, *shipped.notes, *evaluation.notes]))
+    misses = find_misses(evaluation, ensemble)
+    notes += wild_notes(misses, evaluation) + dropped_notes(ensemble, prepared.preprocessor.sources)
     context.progress.note(*notes)
     card = Card(
         trained=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -55,12 +57,13 @@ def assemble(
         conventions=problem.conventions.model_dump(exclude_defaults=True),
         split=prepared.plan.kind,
         score=evaluation.score,
-        method=choices.shipped.method,
-        leaderboard=leaderboard(choices),
+        method=shipped.choice.method,
+        leaderboard=leaderboard(search, shipped.choice),
         leaks=prepared.leaks,
         notes=prepared.notes + notes,
+        misses=misses,
     )
-    noise, shared_error = fit_errors(evaluation)
+    noise, shared_error = fit_errors(evaluation, ensemble)
     return FittedModel(
         problem.target,
         problem.roles,

@@ -15,6 +15,7 @@ from lotcast.training.ensembling.out_of_fold import OutOfFold
 from lotcast.training.ensembling.selection import Choices
 from lotcast.training.ingestion.folds import Split
 from lotcast.training.ingestion.stages import Prepared
+from lotcast.training.learning_curve import for_shipped_model, model_share
 from lotcast.training.refit.pending import Refit
 from lotcast.training.refit.refits import fit_held_out
 
@@ -36,6 +37,7 @@ class Evaluation:
 
     @property
     def prepared(self) -> Prepared:
+        """The rows that were trained on."""
         return self.choices.search.plan.prepared
 
     @property
@@ -78,6 +80,10 @@ def evaluate(choices: Choices, context: RunContext, shipped: Refit | None = None
     predictions, baseline = predict_held_out(prepared, ensembles, known)
     units, metric = plan.units(rows), problem.metric.name
     score = summarise(problem.target, metric, predictions, baseline, units, problem.recipe.costs)
+    if plan.is_cross_validated:
+        unseen = 1 - float(np.mean([len(split.train) for split in plan.outer])) / len(plan.rows)
+        share = model_share(prepared.data, *ensembles[0], rows, predictions.predicted)
+        score = for_shipped_model(score, problem.metric, share * unseen)
     held_out = HeldOut(problem.keys[rows], units, predictions, baseline)
     notes = [note for _, refit in refits for note in refit.notes]
     return Evaluation(choices, score, held_out, rows, ensembles, walked, notes)

@@ -28,10 +28,17 @@ from lotcast.training.gate.champion_comparison import (
 )
 from lotcast.training.gate.record import Record
 from lotcast.training.ingestion.folds import split
-from lotcast.training.ingestion.stages import Ingested, Prepared, preprocess, validate
+from lotcast.training.ingestion.stages import (
+    Ingested,
+    Prepared,
+    preprocess,
+    screen_labels,
+    validate,
+)
 from lotcast.training.inspection.drivers import find_drivers
 from lotcast.training.refit.pending import Refit
 from lotcast.training.refit.refits import fits_one_at_a_time, refit
+from lotcast.training.refit_check import check_refit
 from lotcast.training.tuning.context import TrialListener
 from lotcast.training.tuning.search_result import SearchResult
 from lotcast.training.tuning.stages import Search, plan_search, tune
@@ -72,7 +79,7 @@ def prepare(
     ingested: Ingested, scratch: Path | None = None, run: StageRunner = directly
 ) -> Prepared:
     """The stages from a table as it was read to rows that are ready to learn from."""
-    problem = run(validate)(ingested)
+    problem = run(screen_labels)(ingested, run(validate)(ingested))
     plan = run(split)(problem)
     return run(preprocess)(problem, plan, scratch)
 
@@ -114,6 +121,7 @@ def train_model(
         )
 
     progress.stage("refitting")
+    shipped = run(check_refit)(shipped, evaluation)
     model = run(assemble)(shipped, evaluation, findings, context)
     return Trained(model, evaluation, run(compare_with_champion)(comparison, evaluation))
 

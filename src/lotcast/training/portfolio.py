@@ -3,7 +3,7 @@
 import itertools
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -14,10 +14,13 @@ from lotcast.learners import built_in_learners, get_spec, learner_name
 from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, Start
 from lotcast.models.member import Config
 from lotcast.recipes.recipe import Recipe
-from lotcast.transformers import check_transformer
+from lotcast.transformers import LOG_TARGET, check_transformer
 from lotcast.transformers.shortlist import WIDE
+from lotcast.transformers.standardize import moments
 
 MAX_GRID_POINTS = 100_000
+#: From this skewness on, each start is also tried on the logarithm, this many ranks later.
+_SKEWED, _LOG_DELAY = 1.0, 0.5
 _SCALINGS = {"zscore", "minmax"}
 #: Their defaults list every parameter. The other learners pass theirs on to a library.
 _SELF_CONTAINED = {"linear", "knn", "svm", "gaussian_process", "neural_network"}
@@ -25,6 +28,8 @@ _SELF_CONTAINED = {"linear", "knn", "svm", "gaussian_process", "neural_network"}
 
 @dataclass(frozen=True)
 class Candidate:
+    """A starting configuration, and its expected cost as a multiple of a plain LightGBM's."""
+
     #: Names it across runs, so that a resumed search does not repeat it.
     key: str
     config: Config
@@ -32,7 +37,12 @@ class Candidate:
 
 
 class Portfolio:
-    def __init__(self, recipe: Recipe, data: Dataset, metric: str) -> None:
+    """The learners that suit a table as `specs`, and their starts in order as `candidates`.
+
+    `is_sample` says that the table has further rows, whose labels may have no logarithm.
+    """
+
+    def __init__(self, recipe: Recipe, data: Dataset, metric: str, is_sample: bool = False) -> None:
         self._data, self._metric, self._preprocess = data, metric, recipe.preprocess
         self.tunes = recipe.tuning == "tpe"
         for name, given in recipe.configs.items():
@@ -56,15 +66,14 @@ class Portfolio:
             )
         #: Why a learner that the user asked for does not run.
         self.notes = [f"{why} It is left out." for why in misfits.values() if named]
-        ranked = sorted(
-            (
-                (start.rank, number, self._candidate(name, number, start))
-                for name, spec in self.specs.items()
-                for number, start in enumerate(self._starts(spec, recipe.tuning == "grid"))
-            ),
-            key=lambda entry: entry[:2],
-        )
-        self.candidates = [candidate for _, _, candidate in ranked]
+        starts = [
+            (start.rank, number, self._candidate(name, number, start))
+            for name, spec in self.specs.items()
+            for number, start in enumerate(self._starts(spec, recipe.tuning == "grid"))
+        ]
+        if recipe.tuning != "grid" and not is_sample and _suits_logarithm(data):
+            starts += [(rank + _LOG_DELAY, n, _on_logarithm(c)) for rank, n, c in starts]
+        self.candidates = [candidate for *_, candidate in sorted(starts, key=lambda s: s[:2])]
 
     def _check_stacker(self, recipe: Recipe) -> None:
         _check_parameters(recipe.stacker, list(recipe.stacker_params))
@@ -130,6 +139,18 @@ class Portfolio:
             if wanted not in (None, fact):
                 return f"{'needs' if wanted else 'does not take'} {what}"
         return None if shape.metric in (None, self._metric) else f"needs --metric {shape.metric}"
+
+
+def _suits_logarithm(data: Dataset) -> bool:
+    """Whether the target is never negative, and skewed towards large values."""
+    if data.classes or data.target.min() < 0:
+        return False
+    return bool(moments(data.target[:: len(data) // 100_000 + 1, None])[2][0] > _SKEWED)
+
+
+def _on_logarithm(candidate: Candidate) -> Candidate:
+    config = replace(candidate.config, transformers=[LOG_TARGET, *candidate.config.transformers])
+    return Candidate(f"{candidate.key}/log", config, candidate.cost)
 
 
 def spec_for(learner: str, recipe: Recipe) -> LearnerSpec:

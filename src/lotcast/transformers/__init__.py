@@ -11,6 +11,8 @@ from lotcast.core.extensions import ExtensionRegistry
 
 #: They only put the columns into a form that a learner takes, and most starts need one.
 PLAIN_TRANSFORMERS = {"encode", "standardize"}
+#: First among a configuration's transformers, it changes the target instead of the features.
+LOG_TARGET = "log_target"
 
 
 class Transformer(Protocol):

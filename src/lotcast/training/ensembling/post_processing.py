@@ -18,6 +18,8 @@ _THRESHOLD_METRICS = ("accuracy", "f1")
 #: In standard errors.
 _CLEARLY = 1.5
 _FEWEST_PILED_ROWS, _LEAST_PILED_SHARE = 5, 0.01
+#: A target that was always positive stays above this share of its least value.
+_FLOOR_SHARE = 0.01
 
 #: Higher is better.
 Merit = Callable[[LabelledPredictions], float]
@@ -39,20 +41,27 @@ def _post_process(choice: Choice) -> Choice:
 
 
 def _within_limits(choice: Choice) -> Choice:
-    """Rows pile up at a limit, such as no defects or 100% yield, while a tail thins out."""
+    """The recipe's `range`, or else where rows pile up, or else the sign that every label has."""
     validation, plan = choice.validation, choice.validation.plan
     # Rows that were set aside to score this choice have no say.
     aside = np.setdiff1d(OutOfFold(plan).rows, validation.rows)
     targets = np.delete(plan.prepared.data.target[plan.rows], np.searchsorted(plan.rows, aside))
     enough = max(_FEWEST_PILED_ROWS, _LEAST_PILED_SHARE * len(targets))
 
-    def lower_limit(values: Array) -> float:
+    def lower_limit(values: Array, declared: float) -> float:
+        if np.isfinite(declared):
+            return declared
+        # Rows pile up at a limit, such as no defects or 100% yield, while a tail thins out.
         is_least = values == values.min()
         runner_up = np.count_nonzero(values == values.min(where=~is_least, initial=np.inf))
         is_piled = runner_up and is_least.sum() >= max(enough, 1.5 * runner_up)
-        return float(values.min()) if is_piled else -np.inf
+        if is_piled:
+            return float(values.min())
+        return _FLOOR_SHARE * float(values.min()) if values.min() >= 0 else -np.inf
 
-    limits = np.array([lower_limit(targets), -lower_limit(-targets)])
+    given = plan.prepared.problem.recipe.range
+    low, high = given.limits if given else (-np.inf, np.inf)
+    limits = np.array([lower_limit(targets, low), -lower_limit(-targets, -high)])
     if np.isinf(limits).all():
         return choice
     return replace(choice, limits=limits, predicted=choice.predicted.clip(*limits))

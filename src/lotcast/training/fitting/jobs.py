@@ -15,9 +15,9 @@ from lotcast.core.arrays import Predictions
 from lotcast.core.dataset import Dataset
 from lotcast.learners import get_learner
 from lotcast.learners.base import Constant, Control, Deferred, Predictor
-from lotcast.models.member import Config, Member, Step, TargetScale
+from lotcast.models.member import Config, Logarithm, Member, Step, TargetScale
 from lotcast.training.ingestion.folds import Split
-from lotcast.transformers import fit_transformer
+from lotcast.transformers import LOG_TARGET, fit_transformer
 
 _CACHE_BYTES = 400_000_000
 #: Stands for all rows, whose positions would be a large thing to send.
@@ -129,9 +129,9 @@ class Fitter:
         transformed = self._cache.pop(key, None)
         if transformed is None:
             transformed = (
-                _apply(transformers[-1], self._transformed(job, transformers[:-1]))
-                if transformers
-                else self._rows(job)
+                self._rows(job)
+                if transformers in ((), (LOG_TARGET,))
+                else _apply(transformers[-1], self._transformed(job, transformers[:-1]))
             )
         self._cache[key] = transformed
         # Binned copies about double what the features take.
@@ -142,7 +142,9 @@ class Fitter:
     def _rows(self, job: Job) -> _Transformed:
         is_whole = job.split.name == EVERY_ROW.name or len(job.split.train) == len(self._data)
         train = self._data if is_whole else self._data.take(job.split.train)
-        scale = TargetScale.of(train)
+        # From all rows, since a zero may occur among the validation rows alone.
+        logarithm = Logarithm.of(self._data.target) if job.config.takes_logarithm else None
+        scale = TargetScale.of(train, logarithm)
 
         def scaled(rows: Dataset) -> Dataset:
             return replace(rows, target=scale.apply(rows.target), classes=len(scale.present))

@@ -23,6 +23,7 @@ _BYTES_PER_BINNED_CELL, _BYTES_PER_TRANSFORMED_CELL = 4, 12
 def check_room(
     frame: pd.DataFrame, preprocessor: Preprocessor, outputs: int, transformers: bool
 ) -> None:
+    """Raise UserError if training on the frame would need more memory than is free."""
     rows, cells = len(frame), len(frame) * len(preprocessor.sources)
     if cells < MAPPED_CELLS and rows * outputs < MAPPED_CELLS:
         return
@@ -41,6 +42,7 @@ def check_room(
 
 
 def mapped_matrix(folder: Path, rows: int, width: int) -> Matrix:
+    """An empty feature matrix that lies in a file in the folder."""
     path = folder / "features.npy"
     matrix = np.lib.format.open_memmap(path, "w+", np.float32, (rows, width))
     return np.asarray(matrix)

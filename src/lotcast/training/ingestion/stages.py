@@ -7,6 +7,7 @@ from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Rows
@@ -15,12 +16,14 @@ from lotcast.core.errors import UserError, counted, listing
 from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import Source, Table, check_url, is_url, read_table
+from lotcast.tables.column_lists import select_columns
 from lotcast.tables.locations import require_files
 from lotcast.training.ingestion.folds import LARGE_ROWS, FoldPlan
 from lotcast.training.ingestion.late import late_matrix
 from lotcast.training.ingestion.leaks import leaking_features
 from lotcast.training.ingestion.memory import MAPPED_CELLS, backed_by, check_room, mapped_matrix
-from lotcast.training.ingestion.problem import Problem, define_problem
+from lotcast.training.ingestion.problem import Problem, WildRows, define_problem
+from lotcast.training.ingestion.wild_labels import find_wild_labels
 from lotcast.training.portfolio import Portfolio
 
 _ELSEWHERE = ("data", "labels", "cluster")
@@ -125,6 +128,44 @@ def validate(ingested: Ingested) -> Problem:
     return replace(define_problem(ingested.table, ingested.recipe), positions=ingested.positions)
 
 
+def screen_labels(ingested: Ingested, problem: Problem) -> Problem:
+    """Leave out wild labels, unless `keep` lists the target. The rest must be within `range`."""
+    recipe, target = problem.recipe, problem.target
+    is_trusted = target.classes or target.name in select_columns(recipe.keep, problem.frame, "keep")
+    if not is_trusted and len(rows := find_wild_labels(problem)):
+        wild = WildRows(problem.frame.iloc[rows], problem.table_rows[rows], problem.truth[rows])
+        # Once more, since wild labels hide whatever else is measured on the target.
+        table = replace(ingested.table, frame=ingested.table.frame.drop(index=wild.table_rows))
+        problem = replace(validate(replace(ingested, table=table)), wild=wild)
+    _check_range(problem)
+    return problem
+
+
+def row_number(problem: Problem, table_row: int) -> int:
+    """What the user calls one of `table_rows`: its place in the whole table, counted from 1."""
+    return 1 + int(table_row if problem.positions is None else problem.positions[table_row])
+
+
+def _check_range(problem: Problem) -> None:
+    if (limits := problem.recipe.range) is None:
+        return
+    target = problem.target
+    if target.classes:
+        raise UserError(
+            f"`range` limits a numeric target, and {target.name!r} was read as the classes "
+            f"{listing(target.classes)}. Drop `range`, or give --task regression."
+        )
+    if len(outside := np.flatnonzero(~limits.holds(problem.truth))):
+        pairs = zip(problem.truth[outside[:5]], problem.table_rows[outside[:5]], strict=True)
+        shown = (f"{value:g} in row {row_number(problem, row)}" for value, row in pairs)
+        low, high = limits.limits
+        raise UserError(
+            f"{target.name!r} lies outside its `range` of {low:g} to {high:g} in "
+            f"{counted(len(outside), 'row')}, such as {', '.join(shown)}. "
+            "Correct or empty those labels, or widen `range`."
+        )
+
+
 def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) -> Prepared:
     """Turn the columns into a matrix of numbers, look for leaks, and list the learners to try.
 
@@ -151,5 +192,5 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
     )
     suspects = dict.fromkeys(preprocessor.sources[index] for index in leaking_features(data))
     leaks = [name for name in suspects if name not in roles.kept]
-    portfolio = Portfolio(problem.recipe, data, problem.metric.name)
+    portfolio = Portfolio(problem.recipe, data, problem.metric.name, problem.positions is not None)
     return Prepared(problem, plan, preprocessor, data, portfolio, leaks)

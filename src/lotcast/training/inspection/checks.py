@@ -20,6 +20,7 @@ _ROWS_PER_BIN = 30
 
 
 def check_predictions(problem: Problem, evaluation: Evaluation) -> Checks:
+    """Compare the held-out predictions with the truth: by row, by class and by lot."""
     held_out, lot = evaluation.held_out, problem.roles.lot
     predictions = held_out.predictions
     truth, predicted = predictions.truth, predictions.predicted

@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lotcast.core.arrays import Array
+from lotcast.models.ensemble import Ensemble
 from lotcast.models.intervals import Noise
 from lotcast.models.lots.outcomes import Outcomes, lot_variance
 from lotcast.models.lots.shared_error import REACHES, STRONGEST, SharedError
@@ -31,7 +32,7 @@ _MOST_OVERALL = 0.25
 _LARGEST_SURPRISE = 5.0
 
 
-def fit_errors(evaluation: Evaluation) -> tuple[Noise | None, SharedError]:
+def fit_errors(evaluation: Evaluation, shipped: Ensemble) -> tuple[Noise | None, SharedError]:
     """What the intervals of rows and lots need."""
     prepared, residuals = evaluation.prepared, collect_residuals(evaluation)
     truth, spec, noise = residuals.truth, prepared.problem.recipe.spec, None
@@ -41,8 +42,7 @@ def fit_errors(evaluation: Evaluation) -> tuple[Noise | None, SharedError]:
             outcomes = Outcomes.of_classes(residuals.predicted)
             observed = truth == np.arange(prepared.data.classes)[:, None]
         else:
-            noise, scales = fit_noise(residuals, prepared.plan, spec)
-            noise = replace(noise, limits=evaluation.choices.shipped.limits)
+            noise, scales = fit_noise(residuals, prepared.plan, spec, shipped.limits)
             outcomes = Outcomes.of_regression(noise, residuals.predicted[:, 0], scales)
             observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
         lots = _lots(prepared, residuals)
@@ -93,6 +93,9 @@ def _shared_error(
     if lots is None:
         return shared
     by_lot = _by_lot(shared, sums, residuals.repeats)
+    if classes == 1:
+        # One deviate decides both the value and whether it is in spec, and values tell far more.
+        by_lot = np.full(count, by_lot[0])
     # The level was learnt from only so many lots.
     overall = overall + by_lot * residuals.repeats / (lots.max() + 1)
     return replace(shared, by_lot=by_lot, overall=overall)

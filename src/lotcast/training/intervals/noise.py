@@ -16,16 +16,18 @@ _HALVINGS = 24
 _MOST_GAIN = 0.25
 
 
-def fit_noise(residuals: Residuals, plan: FoldPlan, spec: Spec | None) -> tuple[Noise, Array]:
+def fit_noise(
+    residuals: Residuals, plan: FoldPlan, spec: Spec | None, limits: Array | None
+) -> tuple[Noise, Array]:
     """The noise, and the scale of each residual from a fit that did not see it."""
     errors = residuals.truth - residuals.predicted[:, 0]
     rows, position = np.unique(residuals.rows, return_inverse=True)
     scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
     draws = _without_optimism(errors / scales, residuals.is_held_out)
-    # More rows are no help against drift or new lots.
-    is_independent = plan.groups is None and plan.order is None
-    gain = residuals.model_share * (1 - residuals.learnt_from) * is_independent
+    # More rows are no help against drift.
+    gain = residuals.model_share * (1 - residuals.learnt_from) * (plan.order is None)
     noise = Noise.of(draws, _after_learning(scale, min(gain, _MOST_GAIN)), len(rows))
+    noise = replace(noise, limits=limits)
     if spec is None:
         return noise, scales
     cuts = [
@@ -39,7 +41,7 @@ def _after_learning(scale: Scale, gain: float) -> Scale:
     """With `gain` less squared error. Learning helps most where the process is quiet."""
     power = 1 + max(gain, 0) / 2
     factors = [replace(factor, table=factor.table * power) for factor in scale.factors]
-    return Scale(scale.usual * np.sqrt(1 - gain), factors)
+    return replace(scale, usual=scale.usual * np.sqrt(1 - gain), factors=factors)
 
 
 def _without_optimism(draws: Array, is_held_out: Array) -> Array:
@@ -58,6 +60,9 @@ def _cut(noise: Noise, residuals: Residuals, scales: Array, limit: float, side: 
     """
     if np.isinf(limit):
         return limit
+    if noise.limits is not None and side * (limit - noise.limits[int(side > 0)]) >= 0:
+        # The target cannot pass it.
+        return side * np.inf
     predicted, repeats = residuals.predicted[:, 0], residuals.repeats
 
     def chances(cut: float) -> Array:

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from lotcast.core.arrays import Array, Matrix, Predictions, Rows
-from lotcast.core.dataset import Dataset
 from lotcast.training.evaluation import Evaluation
+from lotcast.training.learning_curve import model_share
 
 _MOST_ROWS = 20_000
 _FEWEST_ROWS = 2_000
 _MOST_FEATURE_VALUES = 1_500_000
 _MOST_SCORES = 150_000
-_REPREDICTED_ROWS = 1_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,8 @@ class Residuals:
     model_share: float
     #: The rows that the predicting members had learnt from, as a share of all.
     learnt_from: float
+    #: Whether a member learns the target's logarithm, which suggests errors that grow with it.
+    are_relative: bool
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -43,6 +44,7 @@ class Residuals:
         return len(self.rows) / len(np.unique(self.rows))
 
     def levels(self, column: int) -> int:
+        """How many categories a feature has. A number has none, nor has the prediction."""
         return int(self.cardinalities[column]) if column >= 0 else 0
 
 
@@ -72,22 +74,7 @@ def collect_residuals(evaluation: Evaluation) -> Residuals:
         fold=fold[kept],
         is_held_out=kept < len(evaluation.rows),
         available=int(np.count_nonzero(np.bincount(rows))),
-        model_share=_model_share(data, evaluation, rows[kept], predicted[kept]),
+        model_share=model_share(data, *evaluation.ensembles[0], rows[kept], predicted[kept]),
         learnt_from=float(learnt / len(data)),
+        are_relative=any(trial.config.takes_logarithm for trial in choice.trials),
     )
-
-
-def _model_share(data: Dataset, evaluation: Evaluation, rows: Rows, unseen: Predictions) -> float:
-    """From leverage: how much smaller a row's error is once an ensemble has learnt from it."""
-    split, ensemble = evaluation.ensembles[0]
-    learnt = np.flatnonzero(np.isin(rows, split.train))
-    if not len(learnt):
-        return 0.0
-    learnt = learnt[:: len(learnt) // _REPREDICTED_ROWS + 1]
-    truth = data.target[rows[learnt], None]
-    truth = truth == np.arange(data.classes) if data.classes else truth
-    seen = ensemble.predict(data.features[rows[learnt]])
-    ratio = np.linalg.norm(truth - seen) / (np.linalg.norm(truth - unseen[learnt]) or 1)
-    leverage = max(1 - float(ratio), 0)
-    # A rule of thumb, from boosted trees on simulations whose noise is known.
-    return min(leverage * (0.2 + leverage), 0.9)

@@ -1,6 +1,7 @@
 """Learn where a regression model's errors are larger: a few factors, each on one or two columns."""
 
 import itertools
+from dataclasses import replace
 from functools import reduce
 
 import numpy as np
@@ -152,6 +153,17 @@ def _best_power(sizes: Array, logarithms: Array, rows: float) -> float:
 
 def fit_scale(residuals: Residuals, errors: Array, units: Array) -> tuple[Scale, Array]:
     """The scale, and each residual's own from a fit that left its unit out."""
+    predicted = residuals.predicted[:, 0]
+    if not (residuals.are_relative and (floor := float(np.quantile(predicted, 0.02))) > 0):
+        return _fit_factors(residuals, errors, units)
+    # Unlike a factor's last bin, a power goes on growing with the rare large predictions.
+    growth = np.log(np.maximum(predicted, floor) / floor)
+    power = _best_power(np.abs(errors) + 1e-12, growth, len(errors))
+    scale, scales = _fit_factors(residuals, errors / np.exp(power * growth), units)
+    return replace(scale, power=power, floor=floor), scales * np.exp(power * growth)
+
+
+def _fit_factors(residuals: Residuals, errors: Array, units: Array) -> tuple[Scale, Array]:
     usual = float(np.abs(errors).mean()) or 1e-12
     sizes = np.maximum(np.abs(errors) / usual, 1e-3)
     fitter, everything = _ScaleFitter(residuals, sizes), np.arange(len(errors))

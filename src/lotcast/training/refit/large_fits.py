@@ -76,7 +76,7 @@ def fit_shipped(choice: Choice, context: RunContext) -> LargeRefit:
         if done and wanted and done < 0.8 * wanted:
             notes.append(f"The budget ended {sizing.trial.label} at {done} of {wanted} rounds.")
     notes = fitted.notes + [f"{note} A larger --budget would give a better one." for note in notes]
-    return LargeRefit(fitted.ensemble, notes, rows, haste, time.monotonic() - started)
+    return LargeRefit(fitted.ensemble, choice, notes, rows, haste, time.monotonic() - started)
 
 
 def fit_for_scores(

@@ -12,9 +12,10 @@ from lotcast.training.fitting.workers import Workers, outcome_of
 
 @dataclass(frozen=True)
 class Refit:
-    """A fitted ensemble, and what the user should know about its fit."""
+    """A fitted ensemble, the choice behind it, and what the user should know about its fit."""
 
     ensemble: Ensemble
+    choice: Choice
     notes: list[str]
 
 
@@ -30,6 +31,7 @@ class PendingEnsemble:
         self._fits.append((member, job, self._workers.submit(job)))
 
     def wait(self, return_when: str = ALL_COMPLETED) -> None:
+        """Wait for the fits, as `concurrent.futures.wait` does."""
         wait([future for _, _, future in self._fits], return_when=return_when)
 
     def result(self) -> Refit:
@@ -45,14 +47,15 @@ class PendingEnsemble:
                 continue
             # Equal transformers become one object, which is saved once.
             shared = [steps.setdefault(step.key, step) for step in outcome.member.steps]
-            members[index].append(replace(outcome.member, steps=shared))
+            member = outcome.member.with_factor(self.choice.trials[index].factor)
+            members[index].append(replace(member, steps=shared))
         ensemble = self.choice.ensemble(members)
         if all(members):
-            return Refit(ensemble, [])
+            return Refit(ensemble, self.choice, [])
         kept = [index for index, fits in enumerate(members) if fits]
         if (rest := only_members(ensemble, kept)) is None:
             raise RuntimeError(" ".join(errors))
-        return Refit(rest, [f"{errors[0]} The other members took its weight."])
+        return Refit(rest, self.choice, [f"{errors[0]} The other members took its weight."])
 
 
 def only_members(ensemble: Ensemble, kept: list[int]) -> Ensemble | None:

@@ -34,10 +34,9 @@ def for_large_tables(prepared: Prepared) -> Prepared:
         "learners": recipe.learners or large.learners,
         "configs": large.configs | recipe.configs,
     }
-    metric = prepared.problem.metric.name
-    return replace(
-        prepared, portfolio=Portfolio(recipe.model_copy(update=changes), prepared.data, metric)
-    )
+    metric, is_sample = prepared.problem.metric.name, prepared.problem.positions is not None
+    portfolio = Portfolio(recipe.model_copy(update=changes), prepared.data, metric, is_sample)
+    return replace(prepared, portfolio=portfolio)
 
 
 def successive_halving(tuning: TuningContext) -> Steps:

@@ -62,10 +62,15 @@ class RunningTrial:
         folds = [self.outcomes[fold] for fold in sorted(self.outcomes)]
         rounds, curve = _common_rounds(folds)
         predicted: Predictions | None = None
-        loss = None
+        loss, factor = None, 1.0
         if state == "complete":
             predicted = np.concatenate([_at(fold.stages, rounds) for fold in folds])
-            loss = float(row_losses(np.concatenate(truths), predicted, absolute).mean())
+            truth = np.concatenate(truths)
+            if self.config.takes_logarithm and not absolute and predicted.sum() > 0:
+                # The mean logarithm gives too low a mean, which would bias every lot's.
+                factor = float(truth.sum() / predicted.sum())
+                predicted = factor * predicted
+            loss = float(row_losses(truth, predicted, absolute).mean())
         fit_seconds = [f.fit_seconds * (rounds or 1) / (max(f.curve) or rounds or 1) for f in folds]
         return Trial(
             number=self.number,
@@ -83,6 +88,7 @@ class RunningTrial:
             started=self.started,
             ended=time.time(),
             error=error,
+            factor=factor,
         )
 
 

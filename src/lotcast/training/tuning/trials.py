@@ -38,6 +38,8 @@ class Trial:
     started: float
     ended: float
     error: str | None = None
+    #: What the predictions were multiplied by, if they come from the target's logarithm.
+    factor: float = 1.0
 
     @property
     def label(self) -> str:
