@@ -2,8 +2,6 @@ import numpy as np
 import pytest
 from support import prepare, process_table
 
-from lotcast.training.ingestion.leaks import find_suspects
-
 ROWS = 600
 RANDOM = np.random.default_rng(0)
 NOMINAL = RANDOM.choice([10.0, 12, 14, 16], ROWS)
@@ -39,8 +37,10 @@ def test_two_causes_of_a_precise_process_are_no_leak(weight):
     assert prepare(frame.assign(y=frame.x1 + weight * frame.x2 + 0.05 * NOISE)).leaks == []
 
 
-def test_a_single_dominant_driver_is_found_and_is_no_leak():
+def test_a_single_dominant_driver_raises_a_question_and_is_no_leak():
     frame = process_table(ROWS)
-    assert find_suspects(prepare(frame).data).dominant is None
-    suspects = find_suspects(prepare(frame.assign(x3=frame.y + 0.25 * NOISE)).data)
-    assert (suspects.leaks, suspects.dominant) == ([], 2)
+    assert prepare(frame).notes == []
+    frame["x3"] = frame.y + 0.25 * NOISE
+    prepared = prepare(frame)
+    assert prepared.leaks == [] and "'x3' alone explains 9" in prepared.notes[0]
+    assert prepare(frame, keep="x3").notes == []

@@ -1,6 +1,6 @@
 """Find features that give the target away, alone or in pairs, and one that nearly does."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,18 +17,13 @@ _FEWEST_PAIRS = 15
 _PAIR_ROWS = 2_000
 
 
-@dataclass(frozen=True)
-class Suspects:
-    """Features that may not be known yet when a prediction is needed."""
+def late_suspects(
+    data: Dataset, sources: list[str], kept: list[str]
+) -> tuple[list[str], list[str]]:
+    """The columns that leak and, if none does, a question about one that nearly does.
 
-    #: Those that give the target away.
-    leaks: list[int]
-    #: Without a leak, the feature that explains most of the target on its own, if one does.
-    dominant: int | None
-
-
-def find_suspects(data: Dataset) -> Suspects:
-    """Screen the features one at a time and, if none leaks, two at a time."""
+    `sources` name each feature's column. The user has vouched for those in `kept`.
+    """
     sample = data.sample(20_000)
     # Ties must fall in random order, or a table sorted by its target would seem to leak.
     sample = sample.take(np.random.default_rng(0).permutation(len(sample)))
@@ -39,13 +34,14 @@ def find_suspects(data: Dataset) -> Suspects:
     alone = np.array([_explained(sample, targets, *column) for column in columns])
     leaks = np.flatnonzero(alone >= _ALMOST_PERFECT[bool(data.classes)]).tolist()
     leaks = leaks or _leaking_pair(sample.take(np.arange(min(len(sample), _PAIR_ROWS))))
-    is_dominant = not leaks and len(alone) > 1 and alone.max() >= _DOMINANT
-    return Suspects(leaks, int(alone.argmax()) if is_dominant else None)
-
-
-def leaking_features(data: Dataset) -> list[int]:
-    """The features that give the target away."""
-    return find_suspects(data).leaks
+    named = [name for name in dict.fromkeys(sources[at] for at in leaks) if name not in kept]
+    strongest = sources[int(alone.argmax())]
+    if leaks or alone.max() < _DOMINANT or strongest in kept:
+        return named, []
+    return [], [
+        f"{strongest!r} alone explains {alone.max():.0%} of the target. Is it known by the time "
+        "that a prediction is needed? If not, list it under --late, and if so, under --keep."
+    ]
 
 
 def _explained(data: Dataset, targets: list[Array], values: Array, is_category: bool) -> float:

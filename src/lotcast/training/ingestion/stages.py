@@ -20,7 +20,7 @@ from lotcast.tables.column_lists import select_columns
 from lotcast.tables.locations import require_files
 from lotcast.training.ingestion.folds import LARGE_ROWS, FoldPlan
 from lotcast.training.ingestion.late import late_matrix
-from lotcast.training.ingestion.leaks import leaking_features
+from lotcast.training.ingestion.leaks import late_suspects
 from lotcast.training.ingestion.memory import MAPPED_CELLS, backed_by, check_room, mapped_matrix
 from lotcast.training.ingestion.problem import Problem, WildRows, define_problem
 from lotcast.training.ingestion.wild_labels import find_wild_labels
@@ -86,9 +86,10 @@ class Prepared:
 
 def leak_warning(leaks: list[str]) -> str:
     """Why these columns hold promotion back, and what to do about it."""
+    gives, it = ("gives", "it") if len(leaks) == 1 else ("give", "them")
     return (
-        f"{listing(leaks)} gives the target away almost perfectly, which is usually a leak. "
-        "Promotion waits until you list it under --keep, --late or --ignore."
+        f"{listing(leaks)} {gives} the target away almost perfectly, which is usually a leak. "
+        f"Promotion waits until you list {it} under --keep, --late or --ignore."
     )
 
 
@@ -190,7 +191,7 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
         groups=plan.groups,
         late=late_matrix(problem),
     )
-    suspects = dict.fromkeys(preprocessor.sources[index] for index in leaking_features(data))
-    leaks = [name for name in suspects if name not in roles.kept]
+    leaks, questions = late_suspects(data, preprocessor.sources, roles.kept)
+    problem = replace(problem, notes=problem.notes + questions)
     portfolio = Portfolio(problem.recipe, data, problem.metric.name, problem.positions is not None)
     return Prepared(problem, plan, preprocessor, data, portfolio, leaks)
