@@ -42,13 +42,14 @@ def score_lots(model: FittedModel, labelled: Labelled, lot: str | None = None) -
 
 
 def score_intervals(model: FittedModel, labelled: Labelled) -> dict[str, float]:
-    """The coverage and width of the row intervals, and the yield. Empty for classification."""
+    """The coverage and width of the row intervals, the bias and the yield. Empty for classes."""
     if model.noise is None:
         return {}
     truth, predicted = labelled.predictions.truth, labelled.predictions.chosen
     told = model.predict_encoded(model.encode(labelled.frame), intervals=True)[1]
     scores = _compared("interval", truth, predicted, told["lower"], told["upper"])
     del scores["interval_mae"]
+    scores["bias"] = float((predicted - truth).mean())
     if model.spec:
         scores["predicted_yield"] = float(told["p_in_spec"].mean())
         scores["actual_yield"] = float(model.spec.holds(truth).mean())

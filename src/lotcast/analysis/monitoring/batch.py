@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from lotcast.analysis.monitoring.rounded_rows import find_training_rows
 from lotcast.core.arrays import Array
 from lotcast.models.model import FittedModel
 from lotcast.models.monitoring.reference import Spacing
@@ -14,6 +15,7 @@ from lotcast.training.ingestion.problem import read_times
 
 #: Fewer matches than this share of the smaller table are coincidences.
 _OVERLAP = 0.05
+_NEARLY_ALL = 0.8
 
 
 def _filled(frame: pd.DataFrame, role: str | None) -> pd.Series | None:
@@ -41,17 +43,29 @@ def old_rows(
     manifest: TrainingManifest | None,
     frame: pd.DataFrame,
     conventions: ReadOptions,
-) -> Array:
-    """Per row, whether training had it. A growing folder still holds those, which hides drift."""
-    none = np.zeros(len(frame), bool)
-    if manifest is None or not model.reference.is_distinct:
-        return none
-    if not set(manifest.key_columns) <= set(frame.columns):
-        return none
-    seen = manifest.saw(fingerprints(frame, manifest.key_columns))
-    if seen.sum() < _OVERLAP * min(len(frame), len(manifest.rows)):
-        return none
-    if manifest.horizon is not None and (times := _times(model, frame, conventions)) is not None:
+) -> tuple[Array, int]:
+    """Per row, whether training had it, and about how many more it had that cannot be told.
+
+    A growing folder still holds such rows, which flatter a score and hide drift.
+    """
+    seen, untold = np.zeros(len(frame), bool), 0
+    if not (model.reference.is_distinct and len(frame)):
+        return seen, 0
+    least = _OVERLAP * min(len(frame), model.card.rows)
+    if manifest is not None and set(manifest.key_columns) <= set(frame.columns):
+        seen = manifest.saw(fingerprints(frame, manifest.key_columns))
+    if model.keeps_rows:
+        sample, kinds = model.findings.domain.sample, model.preprocessor.cardinalities
+        alike, untold = find_training_rows(model.features(frame), sample, kinds, model.card.rows)
+        # Fingerprints are exact, unless rounding has hidden rows from them.
+        if seen.sum() >= _NEARLY_ALL * (alike.sum() + untold):
+            untold = 0
+        else:
+            seen |= alike
+    if seen.sum() + untold < least:
+        return np.zeros(len(frame), bool), 0
+    horizon = manifest.horizon if manifest else None
+    if horizon is not None and (times := _times(model, frame, conventions)) is not None:
         # Training left out rows of its period that had no label or lay outside its window.
-        seen |= times < manifest.horizon
-    return seen
+        return seen | (times < horizon), 0
+    return seen, untold

@@ -65,7 +65,7 @@ def check_rows(
     optional[target.name] = "text" if target.classes else "number"
     table = model.read(source, options, target.name if target.classes else None, optional=optional)
     frame, conventions, notes = table.frame, table.conventions, list(table.notes)
-    is_old = old_rows(model, manifest, frame, conventions)
+    is_old, _ = old_rows(model, manifest, frame, conventions)
     if is_old.all():
         notes.append("The model was trained on these rows, so they cannot show its loss.")
     elif is_old.any():
@@ -87,7 +87,7 @@ def check_rows(
     else:
         labelled = predict_labelled(model, source, options, labels)
     if labelled is not None:
-        new = np.flatnonzero(~old_rows(model, manifest, labelled.frame, conventions))
+        new = np.flatnonzero(~old_rows(model, manifest, labelled.frame, conventions)[0])
         if len(new):
             density = crowding(model, labelled.frame.iloc[new], conventions)
             loss = check_loss(model, reference.loss, labelled.predictions.take(new), density)

@@ -26,11 +26,19 @@ def evaluate(
 
     loaded = load(model)
     labelled = predict_labelled(loaded, data, read_options(reading), labels, lot)
-    is_old = old_rows(loaded, training_manifest(loaded), labelled.frame, loaded.conventions)
+    is_old, untold = old_rows(loaded, training_manifest(loaded), labelled.frame, loaded.conventions)
     if is_old.any() and not is_old.all():
         old = counted(is_old.sum(), "row")
         note(f"Left out {old} that training had, which would flatter the score.")
         labelled = labelled.take((~is_old).nonzero()[0])
+    flattered = None
+    if is_old.all():
+        flattered = "The model learnt from these very rows, so this says nothing about new ones."
+    elif untold:
+        flattered = (
+            f"The model learnt from about {untold:,} of these rows. They cannot be picked out, "
+            "and flatter the score."
+        )
     score = score_labelled(loaded, labelled)
     checks = score_intervals(loaded, labelled) | score_lots(loaded, labelled, lot)
     note(*labelled.notes)
@@ -41,7 +49,7 @@ def evaluate(
         "score_interval": score.interval,
         "baseline_score": score.baseline,
         "scores": score.others,
-        "in_sample": bool(is_old.all()),
+        "in_sample": flattered is not None,
         "held_out_score": loaded.card.score.value,
         **checks,
     }
@@ -49,11 +57,8 @@ def evaluate(
     table = columns(("metric", "score"), (score.others | checks).items())
     decision = describe_decision(loaded, score.others)
     lines = [f"On {counted(score.rows, 'row')}: {line}.", *decision]
-    if is_old.all():
-        lines.append(
-            "The model learnt from these very rows, so this says nothing about new ones. "
-            f"Its held-out {score.metric} is {loaded.card.score.value:.5g}."
-        )
+    if flattered:
+        lines.append(f"{flattered} Its held-out {score.metric} is {loaded.card.score.value:.5g}.")
         if as_json:
             note(lines[-1])
     finish(as_json, result, table, "", *lines)
