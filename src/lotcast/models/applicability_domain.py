@@ -88,7 +88,7 @@ class Ellipsoid:
 class ApplicabilityDomain:
     """The region that the training rows cover. A row outside it is marked `unusual`."""
 
-    #: The features of some training rows, without their ids, lots or outcomes.
+    #: The features of some training rows or, with `keep_rows: false`, of rows simulated like them.
     sample: Matrix
     #: Per number column, the least and the greatest value in training.
     low: Array

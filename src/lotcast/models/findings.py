@@ -89,3 +89,12 @@ class Findings:
     drivers: list[Driver]
     domain: ApplicabilityDomain
     checks: Checks
+    #: Whether the naive baseline clearly beats the model on the same held-out rows.
+    loses_to_baseline: bool = False
+    #: The least and the greatest outcome in training. Earlier releases kept none.
+    outcomes: list[float] | None = None
+
+    @property
+    def outcome_range(self) -> list[float]:
+        """The least and the greatest value that a numeric target is known to have had."""
+        return self.outcomes or [self.checks.pairs[:, 1].min(), self.checks.pairs[:, 1].max()]

@@ -106,6 +106,11 @@ class FittedModel:
         """The recipe's settings for the table of lots."""
         return LotRates(**self.card.recipe.get("lot_rates", {}))
 
+    @property
+    def keeps_rows(self) -> bool:
+        """Whether its recipe let it hold training rows. If not, its sample is simulated."""
+        return bool(self.card.recipe.get("keep_rows", True))
+
     @cached_property
     def dead_inputs(self) -> DeadInputs:
         """Predicts the rows that lack an input which training always had."""
@@ -170,7 +175,10 @@ class FittedModel:
     def expected_measurements(self, encoded: Encoded) -> pd.DataFrame:
         """Predict as `predict_measurements` does, for encoded rows."""
         if self.measurements is None:
-            raise UserError("This model learnt from no late measurements. Train it with --late.")
+            raise UserError(
+                "This model cannot predict late measurements. Train it with --late"
+                f"{'' if self.keeps_rows else ', and without `keep_rows: false`'}."
+            )
         columns = self.measurements.predict(encoded.features[:, None])
         for completed in self.dead_inputs.complete(encoded.features, encoded.dead):
             for name, values in self.measurements.predict(completed.features).items():

@@ -38,8 +38,8 @@ def _error_bands(measured: Array, predicted: Array, scores: Array) -> ErrorBands
 
 
 def fit_measurements(problem: Problem, data: Dataset) -> Measurements | None:
-    """None if the table has no late measurements."""
-    if data.late is None:
+    """None if the table has no late measurements, or if no rows may be kept to compare with."""
+    if data.late is None or not problem.recipe.keep_rows:
         return None
     # The matrices are small, and threads would only wait for the cores that the workers hold.
     with threadpool_limits(1, "blas"):

@@ -5,6 +5,7 @@ import time
 import numpy as np
 
 from lotcast.core.arrays import Matrix
+from lotcast.metrics.uncertainty import relative_advantage
 from lotcast.models.applicability_domain import ApplicabilityDomain, spread_rows
 from lotcast.models.ensemble import Ensemble
 from lotcast.models.findings import Driver, Findings
@@ -60,7 +61,28 @@ def find_drivers(evaluation: Evaluation, context: RunContext) -> Findings:
             Driver(groups[index], float(shares[index]), bool(clear[index]), words, curve)
         )
 
-    return Findings(drivers, domain, check_predictions(problem, evaluation))
+    findings = Findings(
+        drivers,
+        domain,
+        check_predictions(problem, evaluation),
+        loses_to_baseline=_loses_to_baseline(evaluation),
+        outcomes=[float(problem.truth.min()), float(problem.truth.max())],
+    )
+    if problem.recipe.keep_rows:
+        return findings
+    # Only now, since it brings in scipy.stats, which is slow to load.
+    from lotcast.training.inspection.simulated_rows import without_rows
+
+    return without_rows(findings, data.cardinalities)
+
+
+def _loses_to_baseline(evaluation: Evaluation) -> bool:
+    held_out, score = evaluation.held_out, evaluation.score
+    metric = evaluation.prepared.problem.metric
+    if (score.value > score.baseline) == metric.higher_is_better:
+        return False
+    lead = relative_advantage(metric, held_out.predictions, held_out.baseline, held_out.units)
+    return lead.interval()[1] < 0
 
 
 def _seconds_per_row(ensemble: Ensemble, rows: Matrix) -> float:
