@@ -153,6 +153,40 @@ def test_a_result_out_of_reach_is_said_to_be(bond):
     assert gained_share(found.to_frame())[0] > 0.85
 
 
+def test_an_aim_out_of_reach_is_said_to_be(bond):
+    found = ask(bond, aim=99)
+    assert found.notes[0].startswith("The aim of 99 is out of reach")
+    assert float(found.notes[0].split()[-1][:-1]) == pytest.approx(truth(found)[0], abs=1.5)
+    assert ask(bond, aim=42).notes == []
+
+
+def test_a_probe_moves_with_its_set_point(bond):
+    row = bonding_line().head(1).assign(**CURRENT).assign(oven_c=170, oven_probe_c=166)
+    found = ask(bond, maximize=True, vary="oven_c", current=row)
+    oven = found.candidates[0].settings["oven_c"]
+    assert oven > 178
+    moved = bond.predict(row.assign(oven_c=oven, oven_probe_c=oven - 4)).prediction[0]
+    assert found.candidates[0].predicted == pytest.approx(moved, abs=0.2)
+    assert found.notes[0].startswith("'oven_probe_c' followed")
+    assert found.fixed["cure_min"] == 30
+    held = ask(bond, maximize=True, vary="oven_c", current=row, fix={"oven_probe_c": 166})
+    assert held.candidates[0].settings["oven_c"] < 176
+
+
+def test_few_rows_promise_no_certainty_and_extrapolation_is_named():
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame(random.uniform(size=(78, 6))).add_prefix("x")
+    frame["y"] = frame.sum(axis=1) + random.normal(0, 0.05, 78)
+    model = fit(frame, learners="linear", spec={"lower": 2}).model
+    found = model.recommend(in_spec=True, candidates=1)
+    best = found.candidates[0]
+    assert best.predicted == pytest.approx(79 / 80, abs=0.005)
+    assert 0.94 <= best.lower <= 0.97
+    assert "outside all that training saw" in model.recommend(maximize=True).notes[-1]
+    notes = model.recommend(aim=3.5, vary="x0,x1", fix={"x5": 1.05}).notes
+    assert notes[0].startswith("'x5' is 1.05, but training ran from 0.0")
+
+
 @pytest.mark.parametrize("goal", [{"grade": "excellent"}, {"maximize": True}])
 def test_grades_get_better_settings_and_never_a_late_measurement(moulding, goal):
     found = moulding.recommend(**goal, vary="*", candidates=1)

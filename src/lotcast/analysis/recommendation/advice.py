@@ -7,13 +7,14 @@ import numpy as np
 import pandas as pd
 
 from lotcast.analysis.inspection.background import typical_rows
+from lotcast.analysis.recommendation.caveats import aim_notes, extrapolation_notes, request_notes
 from lotcast.analysis.recommendation.decision_variables import number
 from lotcast.analysis.recommendation.goal import Goal, define_goal
 from lotcast.analysis.recommendation.request import RecommendationRequest
 from lotcast.analysis.recommendation.search import CONTEXTS, EvolutionarySearch, Ranking
 from lotcast.analysis.recommendation.space import Space, define_space
 from lotcast.core.arrays import Array
-from lotcast.core.errors import UserError, listing
+from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel
 
 MOST_CANDIDATES = 10
@@ -84,7 +85,7 @@ def recommend(model: FittedModel, request: RecommendationRequest) -> Recommendat
     if request.enough is not None and request.current is None:
         raise UserError("--enough is how far to go from the current settings. Give --current too.")
     goal, space = define_goal(model, request), define_space(model, request)
-    search, notes = EvolutionarySearch(space, goal), _notes(space, request)
+    search, notes = EvolutionarySearch(space, goal), request_notes(space, request)
     points = _choose(space, search, goal, request, notes)
     start = space.rows(space.home[None], search.contexts)[0]
     if not space.current:
@@ -96,6 +97,10 @@ def recommend(model: FittedModel, request: RecommendationRequest) -> Recommendat
         changed = [name for name in settings if name in moved and space.current]
         forecast = goal.forecast(space.rows(point[None], search.contexts)[0])
         candidates.append(CandidateSettings(settings, *forecast, changed))
+    results = np.array([candidate.predicted for candidate in candidates])
+    nearest = candidates[np.abs(results - goal.aim).argmin()]
+    notes += aim_notes(goal, nearest.predicted, nearest.upper - nearest.lower, request.enough)
+    notes += extrapolation_notes(space, goal, points, results)
     reference = CandidateSettings(
         _plain(space.current), *goal.forecast(start.astype(np.float32)), []
     )
@@ -165,7 +170,7 @@ def _enough(
     """The cautious merit that a change must reach."""
     if request.enough is not None:
         wanted = goal.sign * number(request.enough, "--enough")
-        if wanted <= best:
+        if wanted <= (min(best, 1 - goal.least_chance) if goal.is_chance else best):
             return wanted
         notes.append(
             f"No settings that the process has run are sure to reach {request.enough:g}. "
@@ -206,20 +211,3 @@ def _unlike(space: Space, chosen: Array, ranking: Ranking, floor: float) -> Rank
         return np.where(allowed, ranking(points, cautious), -np.inf)
 
     return rank
-
-
-def _notes(space: Space, request: RecommendationRequest) -> list[str]:
-    model, notes = space.model, []
-    if not request.vary and not space.current:
-        notes.append(
-            f"Varied {listing(variable.name for variable in space.variables)}. "
-            "Name the columns that you control with --vary."
-        )
-    clear = {name for driver in model.findings.drivers if driver.clear for name in driver.columns}
-    if not any(variable.name in clear for variable in space.variables):
-        notes.append("None of the varied columns has a clear effect, so a gain may not be real.")
-    if not model.findings.checks.beats_baseline:
-        notes.append("The model does not clearly beat the naive baseline, so do not rely on it.")
-    if model.card.leaks:
-        notes.append(f"The model leans on {listing(model.card.leaks)}, which looks like a leak.")
-    return notes

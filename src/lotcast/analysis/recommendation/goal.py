@@ -43,6 +43,11 @@ class Goal:
         """The sign that turns the result into a merit: -1 where less is better, and else 1."""
         return -1 if self.kind in ("minimize", "aim") else 1
 
+    @property
+    def least_chance(self) -> float:
+        """No chance nearer to 0 or 1 can be shown by the held-out rows (Laplace's rule)."""
+        return 1 / (self.model.reference.loss.independent_rows + 2)
+
     def merit(self, rows: Matrix, predicted: Predictions) -> Array:
         """Per row, how good its prediction is. Higher is better."""
         if (noise := self.model.noise) is None:
@@ -85,8 +90,12 @@ class Goal:
         terms = shared.settings.terms(rows, predicted) | outcomes.terms()
         sums = {key: LOT_SIZE * term.mean(axis=-1, keepdims=True) for key, term in terms.items()}
         expected, variance = sums["expected"], lot_variance(sums, shared.correlation(sums))
-        bounds = count_bounds(expected[[which]], variance[[which]], np.array([LOT_SIZE]))
-        rate, lower, upper = (count.item() / LOT_SIZE for count in (expected[which], *bounds))
+        least = LOT_SIZE * self.least_chance
+        expected = expected[[which]].clip(least, LOT_SIZE - least)
+        # That of a count whose rate is known only from never having seen an exception.
+        variance = variance[[which]].clip(min=least * (1 + least) * (1 - self.least_chance))
+        bounds = count_bounds(expected, variance, np.array([LOT_SIZE]))
+        rate, lower, upper = (count.item() / LOT_SIZE for count in (expected, *bounds))
         return rate, min(lower, rate), max(upper, rate)
 
 

@@ -1,5 +1,6 @@
 """Which columns a search sets, which it holds, and what the rest do meanwhile."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -26,6 +27,8 @@ MOST_VARIED = 40
 _MOST_WATCHED_FIXED = 4
 #: A free column follows the settings if they explain this much of it, beyond chance.
 _FOLLOWS = 0.25
+#: From this much, one with a current value is taken for a probe rather than another setting.
+_PROBE = 0.72
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,8 @@ class Space:
     #: Column to value, for the columns that are held, and for those that are varied if known.
     fixed: dict[str, Any]
     current: dict[str, Any]
+    #: Current values that follow the varied columns, and so cannot be held.
+    probes: dict[str, float]
 
     @property
     def sample(self) -> Matrix:
@@ -51,10 +56,10 @@ class Space:
 
     @cached_property
     def given(self) -> Array:
-        """The features of the fixed and current values, and NaN for the rest."""
+        """The features of the fixed and current values and of the probes, and NaN for the rest."""
         preprocessor = self.model.preprocessor
         values = np.full(len(preprocessor.sources), np.nan)
-        by_column, known = features_by_column(preprocessor), self.fixed | self.current
+        by_column, known = features_by_column(preprocessor), self.fixed | self.current | self.probes
         for column in preprocessor.numbers:
             values[by_column[column.name]] = known.get(column.name, np.nan) - column.offset
         for category in preprocessor.categories:
@@ -133,22 +138,39 @@ class Space:
         domain = self.model.findings.domain
         followed = rows[:, :, followers] + np.nan_to_num(shift) @ slopes
         rows[:, :, followers] = followed.clip(domain.low[followers], domain.high[followers])
+        probes, slopes = self._probing
+        rows[:, :, probes] += ((points - self.home) @ slopes)[:, None]
         return rows.astype(np.float32)
 
     @cached_property
     def _following(self) -> tuple[Array, Array]:
         """Free numbers that move with the watched ones, as a sensor follows its set point."""
-        numbers, count = len(self.model.preprocessor.numbers), len(self.sample)
-        free = np.flatnonzero(self.free[:numbers])
-        causes = standardised(self.sample[:, self.watched]) * (np.array(self.watched) < numbers)
-        effects = standardised(self.sample[:, free])
-        ridge = 0.002 * count * np.eye(len(self.watched))
-        slopes = np.linalg.solve(causes.T @ causes + ridge, causes.T @ effects)
-        explained = np.square(causes @ slopes).mean(axis=0)
-        follows = explained > _FOLLOWS + 3 * len(self.watched) / count
-        spreads = pd.DataFrame(self.sample, dtype=float).std().fillna(1).replace(0, 1).to_numpy()
-        scale = spreads[free[follows]] / spreads[self.watched, None]
-        return free[follows], slopes[:, follows] * scale
+        return _followers(self.model, self.watched, np.flatnonzero(self.free), _FOLLOWS)
+
+    @cached_property
+    def _probing(self) -> tuple[Array, Array]:
+        return _followers(self.model, self.varied, _positions(self.model, self.probes), _PROBE)
+
+
+def _positions(model: FittedModel, names: Iterable[str]) -> Array:
+    return np.array([model.preprocessor.sources.index(name) for name in names], np.intp)
+
+
+def _followers(
+    model: FittedModel, leaders: list[int], others: Array, least: float
+) -> tuple[Array, Array]:
+    """The numbers among `others` that the `leaders` explain more than `least` of, with slopes."""
+    sample, numbers = model.findings.domain.sample, len(model.preprocessor.numbers)
+    others, count = others[others < numbers], len(sample)
+    causes = standardised(sample[:, leaders]) * (np.array(leaders) < numbers)
+    effects = standardised(sample[:, others])
+    ridge = 0.002 * count * np.eye(len(leaders))
+    slopes = np.linalg.solve(causes.T @ causes + ridge, causes.T @ effects)
+    explained = np.square(causes @ slopes).mean(axis=0)
+    follows = explained > least + 4 * (1 - least) * len(leaders) / count
+    spreads = pd.DataFrame(sample, dtype=float).std().fillna(1).replace(0, 1).to_numpy()
+    scale = spreads[others[follows]] / spreads[leaders, None]
+    return others[follows], slopes[:, follows] * scale
 
 
 def _by_strength(model: FittedModel, names: Any) -> list[str]:
@@ -245,5 +267,9 @@ def define_space(model: FittedModel, request: RecommendationRequest) -> Space:
         make_variable(model, name, bounds.get(name), steps.get(name), current.get(name))
         for name in _by_strength(model, names)
     ]
-    held = {name: value for name, value in current.items() if name not in names} | fixed
-    return Space(model, variables, held, {name: current[name] for name in names if name in current})
+    rest = {name: v for name, v in current.items() if name not in names and name not in fixed}
+    varied = [variable.feature for variable in variables]
+    following, _ = _followers(model, varied, _positions(model, rest), _PROBE)
+    probes = {name: rest.pop(name) for name in (preprocessor.sources[at] for at in following)}
+    start = {name: current[name] for name in names if name in current}
+    return Space(model, variables, rest | fixed, start, probes)

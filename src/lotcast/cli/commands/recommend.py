@@ -90,11 +90,15 @@ def describe_advice(advice: "Recommendation") -> list[str]:
     def result(value: float) -> str:
         return percent(value) if advice.is_chance else figure(value, scale)
 
+    def forecast(value: float) -> str:
+        # Rounding must not turn a chance into a certainty.
+        return result(min(max(value, 0.001), 0.999) if advice.is_chance else value)
+
     rows = [
         [name, *(_setting((candidate.settings or advice.usual)[name]) for candidate in shown)]
         for name in advice.candidates[0].settings
     ]
-    rows.append([advice.outcome, *(result(candidate.predicted) for candidate in shown)])
+    rows.append([advice.outcome, *(forecast(candidate.predicted) for candidate in shown)])
     rows.append(["90% interval", *(f"{result(c.lower)} to {result(c.upper)}" for c in shown)])
     header = ["", "current" if advice.reference.settings else "usual"]
     header += [f"candidate {number}" for number in range(1, len(shown))]
