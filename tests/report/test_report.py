@@ -94,6 +94,20 @@ def test_the_verdict_is_frank(change, recipe, headline):
     model = fit(change(process_table()), **recipe).model
     assert judge(model).headline.startswith(headline)
     assert f"<h2>{headline}" in render_report(model)
+    assert not re.search("trust it|bias", " ".join(judge(model).sentences))
+
+
+def test_a_model_that_is_clearly_worse_and_biased_is_said_to_be():
+    frame = process_table().assign(day=np.arange(600))
+    frame.loc[450:, "y"] = 3 - 2 * frame.x1
+    trained = fit(frame, time="day", holdout=0.2, learners="linear", max_trials=1)
+    held_out, verdict = trained.evaluation.held_out.predictions, judge(trained.model)
+    text, bias = " ".join(verdict.sentences), (held_out.truth - held_out.chosen).mean()
+    assert verdict.headline.endswith("worse than guessing")
+    assert f"(R² {trained.model.card.score.others['r2']:.2f}" in text
+    assert f"were {bias:.2f} too low" in text
+    assert not re.search("explained|not clearly better", text)
+    assert "<dt>Mean absolute error</dt>" in render_report(trained.model)
 
 
 def test_the_checks_are_those_of_the_held_out_rows():

@@ -11,6 +11,7 @@ from lotcast.core.charts.drawing import templates
 from lotcast.core.errors import UserError
 from lotcast.core.files import atomic_output
 from lotcast.metrics.scores import METRICS
+from lotcast.models.contents import describe_contents
 from lotcast.models.model import FittedModel
 from lotcast.models.wording import figure, percent
 
@@ -47,6 +48,7 @@ def render_report(model: FittedModel, gate: GateOutcome | None = None) -> str:
         gate=gate,
         verdict=judge(model),
         problems=data_problems(model),
+        contents=describe_contents(model),
         metric_names=METRIC_NAMES,
         higher_is_better=METRICS[card.score.metric].higher_is_better,
         held_out=_SPLITS[card.split],
