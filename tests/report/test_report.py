@@ -46,7 +46,7 @@ def test_a_browser_shows_users_text_as_text_at_any_width(tmp_path):
             assert page.locator("script, img, link, iframe").count() == 0
             assert page.evaluate("document.documentElement.scrollWidth") == width
             assert page.locator("section").evaluate_all("all => all.map(s => s.id)") == [
-                *("verdict", "data", "leaderboard", "errors", "drivers", "curves", "lots")
+                *("verdict", "data", "leaderboard", "errors", "drivers", "curves", "misses", "lots")
             ]
             assert set(page.locator(".driver b").all_inner_texts()) == set(NAMES.values())
             assert page.locator("#curves svg").count() == 3

@@ -71,6 +71,7 @@ def test_a_range_bounds_predictions_and_overrules_the_sign(yields):
     assert (low.prediction.min(), low.lower.min()) == (-5, -5)
     assert (high.prediction.max(), high.upper.max()) == (100, 100)
     assert high.p_in_spec.min() == 1
+    assert model.predict_lots(yields.assign(x1=8), "tool").mean_upper.max() == pytest.approx(100)
 
 
 def test_a_range_is_checked_against_the_labels(yields):

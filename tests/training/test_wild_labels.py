@@ -9,6 +9,7 @@ from label_faults import REAL, WILD, strengths
 from shared_data import SHARED_DATA, needs_shared
 from support import fit, prepare, process_table
 
+from lotcast.analysis.report import render_report
 from lotcast.models.folder import load_model
 from lotcast.models.misses import MissedRow
 from lotcast.training.ingestion.wild_labels import find_wild_labels
@@ -64,6 +65,15 @@ def test_without_keep_rows_only_row_numbers_are_stored(with_a_typo):
     assert [row.number for row in rows[:2]] == [51, 71]
     assert {(row.id, row.actual, row.predicted) for row in rows} == {(None, None, None)}
     assert not any("6661" in note or "P51" in note for note in card.notes)
+
+
+@pytest.mark.parametrize("keep_rows", [True, False])
+def test_the_report_lists_wild_and_worst_predicted_rows(with_a_typo, keep_rows):
+    frame = with_a_typo.replace({"P71": "<b>P71"})
+    page = render_report(fit(frame, keep_rows=keep_rows).model)
+    wild, worst = page.partition('id="misses"')[2].split("Worst-predicted rows")
+    assert "row 51" in wild and "row 71" in worst
+    assert ("6,661" in wild, "(&lt;b&gt;P71)" in worst) == (keep_rows, keep_rows)
 
 
 def test_keep_vouches_for_the_labels(with_a_typo):

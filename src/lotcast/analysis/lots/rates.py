@@ -183,7 +183,8 @@ def _mean_bounds(noise: Noise, total: Array, variance: Array, sizes: Array) -> l
     """One part keeps the shape of the model's errors, and many approach the normal one."""
     normal = ndtri((1 + COVERAGE) / 2) * np.array([-1, 1])
     single = (np.array([noise.low, noise.high]) - noise.mean) / noise.deviation
-    return [
+    bounds = [
         (total + (many + (one - many) / np.sqrt(sizes)) * np.sqrt(variance)) / sizes
         for one, many in zip(single, normal, strict=True)
     ]
+    return bounds if noise.limits is None else [bound.clip(*noise.limits) for bound in bounds]
