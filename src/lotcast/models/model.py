@@ -17,11 +17,13 @@ from lotcast.models.card import Card
 from lotcast.models.ensemble import Ensemble, choose
 from lotcast.models.findings import Findings
 from lotcast.models.imputation.dead_inputs import DeadInputs
+from lotcast.models.inputs import Frame, as_frame
 from lotcast.models.intervals import Noise
 from lotcast.models.lots.settings import LotRates
 from lotcast.models.lots.shared_error import SharedError
 from lotcast.models.measurements import Measurements
 from lotcast.models.monitoring.reference import Reference
+from lotcast.models.percentages import check_percentages, learned_conventions
 from lotcast.models.preprocessing import Preprocessor
 from lotcast.models.roles import Roles
 from lotcast.models.target import Target
@@ -29,9 +31,10 @@ from lotcast.models.unusual import Reasons, UnusualTally, find_reasons, row_colu
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, Source, Table, read_batches, read_table
 from lotcast.tables.column_lists import copied_name, named_column
+from lotcast.tables.options import Learned
 
 #: A table or its location, one record, or a list of records.
-Input = Source | dict[str, Any] | list[dict[str, Any]]
+Input = Source | Frame
 
 
 @dataclass(frozen=True)
@@ -87,9 +90,9 @@ class FittedModel:
         return f"<Lotcast model {name}: {self.target.name}, {score.metric} {score.value:.4g}>"
 
     @cached_property
-    def conventions(self) -> ReadOptions:
+    def conventions(self) -> Learned:
         """How the training table wrote numbers, dates and missing values."""
-        return ReadOptions(**self.card.conventions)
+        return learned_conventions(self.card, self.preprocessor, self.reference)
 
     @cached_property
     def spec(self) -> Spec | None:
@@ -211,12 +214,9 @@ class FittedModel:
         if isinstance(rows, str | Path):
             table = self.read(rows, None, *also)
             return table.frame, table.notes
-        if isinstance(rows, dict):
-            is_record = not any(np.ndim(value) for value in rows.values())
-            rows = pd.DataFrame([rows] if is_record else rows)
-        frame = rows if isinstance(rows, pd.DataFrame) else pd.DataFrame(rows)
-        kinds = self.preprocessor.kinds
-        if not (frame.columns.is_unique and set(frame.columns.tolist()) >= kinds.keys()):
+        frame, kinds = as_frame(rows), self.preprocessor.kinds
+        is_ready = frame.columns.is_unique and set(frame.columns.tolist()) >= kinds.keys()
+        if not is_ready or (self.conventions.clocks and len(frame)):
             table = self.read(frame, None, *also)
             return table.frame.set_axis(frame.index), table.notes
         # Numbers and dates that came as text are read as a file's are, which gives the same notes.
@@ -234,7 +234,9 @@ class FittedModel:
 
     def features(self, frame: pd.DataFrame) -> Matrix:
         """The feature matrix for a frame whose columns are spelt as in training."""
-        return self.preprocessor.transform(frame, self.conventions)
+        features = self.preprocessor.transform(frame, self.conventions)
+        check_percentages(features, self.preprocessor, self.reference, self.conventions.units)
+        return features
 
     def encode(self, frame: pd.DataFrame) -> Encoded:
         """The features of such a frame, with its dead inputs and its unusual rows."""
