@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any
 
 from lotcast.analysis.model import Model
+from lotcast.models.contents import describe_contents
 from lotcast.training.pipeline import Trained
 
 
@@ -34,6 +35,8 @@ class TrainResult:
     scores: dict[str, float] = field(repr=False)
     leaks: list[str] = field(repr=False)
     notes: list[str] = field(repr=False)
+    #: What the model holds of the training rows, in words.
+    holds: str = field(repr=False)
     leaderboard: list[dict[str, Any]] = field(repr=False)
     #: Seconds into the command at which each stage began.
     timings: dict[str, float] = field(repr=False)
@@ -71,6 +74,7 @@ def train_result(
         scores=score.others,
         leaks=card.leaks,
         notes=card.notes,
+        holds=describe_contents(model),
         leaderboard=card.leaderboard,
         timings=timings,
         model=Model.of(model),

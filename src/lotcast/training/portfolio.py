@@ -12,6 +12,7 @@ from lotcast.core.errors import UserError, suggestion
 from lotcast.core.settings import Value
 from lotcast.learners import built_in_learners, get_spec, learner_name
 from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, Start
+from lotcast.models.contents import row_holders
 from lotcast.models.member import Config
 from lotcast.recipes.recipe import Recipe
 from lotcast.transformers import LOG_TARGET, check_transformer
@@ -44,6 +45,7 @@ class Portfolio:
 
     def __init__(self, recipe: Recipe, data: Dataset, metric: str, is_sample: bool = False) -> None:
         self._data, self._metric, self._preprocess = data, metric, recipe.preprocess
+        self._keeps_rows = recipe.keep_rows
         self.tunes = recipe.tuning == "tpe"
         for name, given in recipe.configs.items():
             in_starts = (key for start in given.starts for key in start.params)
@@ -56,7 +58,7 @@ class Portfolio:
         misfits = {
             name: f"The learner {name} {why}."
             for name, spec in specs.items()
-            if (why := self._misfit(spec.when))
+            if (why := self._misfit(spec.when) or self._holds_rows(name, spec.transformers))
         }
         self.specs = {name: spec for name, spec in specs.items() if name not in misfits}
         if not self.specs:
@@ -68,8 +70,8 @@ class Portfolio:
         self.notes = [f"{why} It is left out." for why in misfits.values() if named]
         starts = [
             (start.rank, number, self._candidate(name, number, start))
-            for name, spec in self.specs.items()
-            for number, start in enumerate(self._starts(spec, recipe.tuning == "grid"))
+            for name in self.specs
+            for number, start in enumerate(self._starts(name, recipe.tuning == "grid"))
         ]
         if recipe.tuning != "grid" and not is_sample and _suits_logarithm(data):
             starts += [(rank + _LOG_DELAY, n, _on_logarithm(c)) for rank, n, c in starts]
@@ -80,14 +82,27 @@ class Portfolio:
         shape = spec_for(recipe.stacker, recipe).when
         # It learns from a few columns of predictions, on as many rows as it can take.
         task = shape.model_dump(include={"classification", "ordered", "max_classes", "metric"})
-        if why := "needs late measurements" if shape.late else self._misfit(Shape(**task)):
+        why = "needs late measurements" if shape.late else self._misfit(Shape(**task))
+        if why := why or self._holds_rows(recipe.stacker, []):
             raise UserError(
                 f"{recipe.stacker} cannot be the second level here: it {why}. "
                 "Choose another `stacker`."
             )
 
-    def _starts(self, spec: LearnerSpec, grid: bool) -> list[Start]:
-        starts = [start for start in spec.starts if not self._misfit(start.when)] or [Start()]
+    def _holds_rows(self, learner: str, transformers: list[str]) -> str | None:
+        """Why `keep_rows: false` rules out this learner with these transformers, if it does."""
+        holders = row_holders(learner, [*self._preprocess, *transformers])
+        if self._keeps_rows or not holders:
+            return None
+        return f"could hold training rows in {holders[0]!r}, which `keep_rows: false` forbids"
+
+    def _starts(self, learner: str, grid: bool) -> list[Start]:
+        spec = self.specs[learner]
+        starts = [
+            start
+            for start in spec.starts
+            if not (self._misfit(start.when) or self._holds_rows(learner, start.transformers))
+        ] or [Start()]
         if not grid:
             return starts
         first = starts[0]

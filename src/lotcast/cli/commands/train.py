@@ -96,6 +96,7 @@ def describe(result: "TrainResult") -> list[str]:
         "",
         f"Held-out {score}.",
         *describe_decision(result.model, result.scores),
+        result.holds,
         f"{result.name} version {result.version} {status}. {result.reason}",
     ]
 
