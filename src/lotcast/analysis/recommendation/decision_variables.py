@@ -9,12 +9,11 @@ import pandas as pd
 
 from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError, suggestion
+from lotcast.models.imputation.conditionals import MOST_LEVELS
 from lotcast.models.model import FittedModel
 from lotcast.models.preprocessing import CategoryColumn
 from lotcast.models.wording import figure
 
-#: A number column with no more different values than this was run at levels.
-MOST_LEVELS = 12
 _GRID_POINTS = 5_000
 #: Another category counts as a change of this many standard deviations.
 _CATEGORY_DISTANCE = 1.5

@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 from scipy.spatial import KDTree
 
-from lotcast.analysis.recommendation.decision_variables import MOST_LEVELS
 from lotcast.core.arrays import Array
 from lotcast.models.applicability_domain import whitening
+from lotcast.models.imputation.conditionals import MOST_LEVELS
 
 _MOST_PAIRED = 8
 _FEWEST_ROWS = 10

@@ -12,8 +12,8 @@ DRAWS = 32
 MOST_CATEGORIES = 24
 _MOST_TERMS = 16
 _MOST_BANDS, _ROWS_PER_BAND = 8, 150
-#: A number with no more different values than this is drawn from among them.
-_MOST_LEVELS = 12
+#: A number column with no more different values than this was run at levels, and keeps to them.
+MOST_LEVELS = 12
 
 
 def forward_selection(terms: Array, response: Array, rows: float) -> Array:
@@ -85,7 +85,7 @@ class NumberConditional:
         """Per row, a value from the given one of its `DRAWS` equally likely slices."""
         fitted, seen = _linear(terms, self.weights)[:, 0], self.seen
         values = fitted + self.errors[np.searchsorted(self.edges, fitted), slices]
-        if len(seen) <= _MOST_LEVELS:
+        if len(seen) <= MOST_LEVELS:
             return np.asarray(seen[np.searchsorted((seen[1:] + seen[:-1]) / 2, values)])
         return np.asarray(values.clip(seen[0], seen[-1]))
 

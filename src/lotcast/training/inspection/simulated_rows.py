@@ -9,10 +9,9 @@ from scipy.stats import rankdata
 from lotcast.core.arrays import Array, Matrix
 from lotcast.models.applicability_domain import standardised
 from lotcast.models.findings import Findings
+from lotcast.models.imputation.conditionals import MOST_LEVELS
 
 _KNOTS = 21
-#: A number with no more different values than this keeps to them.
-_MOST_LEVELS = 12
 _MOST_BINS, _ROWS_PER_BIN = 20, 10
 
 
@@ -48,7 +47,7 @@ def simulate_rows(sample: Matrix, cardinalities: Array) -> Matrix:
     for column in np.flatnonzero(known.any(axis=0)):
         rows = np.flatnonzero(known[:, column])
         values, drawn = sample[rows[np.argsort(keys[rows, column])], column], shares[:, column]
-        if cardinalities[column] or len(np.unique(values)) <= _MOST_LEVELS:
+        if cardinalities[column] or len(np.unique(values)) <= MOST_LEVELS:
             simulated[:, column] = values[
                 (drawn * len(values)).astype(int).clip(max=len(values) - 1)
             ]
