@@ -96,7 +96,7 @@ def test_bounds_steps_and_categories_are_honoured(bond):
 def test_an_aim_is_hit_in_the_fixed_context(bond):
     found = ask(bond, aim=42, fix={"Humidity_pct": 65})
     assert found.candidates[0].predicted == pytest.approx(42, abs=0.15)
-    assert truth(found, humidity=65)[0] == pytest.approx(42, abs=1)
+    assert truth(found, humidity=65)[0] == pytest.approx(42, abs=bond.card.score.value)
     assert found.fixed == {"humidity_pct": 65}
 
 
@@ -123,7 +123,7 @@ def test_minimize(bond):
 def test_in_spec_centres_the_result_where_it_is_quiet(bond):
     found = ask(bond, in_spec=True)
     best = found.candidates[0]
-    assert truth(found)[0] == pytest.approx(43, abs=1)
+    assert truth(found)[0] == pytest.approx(43, abs=bond.card.score.value)
     assert found.reference.upper < best.lower < best.predicted < best.upper
 
 
