@@ -126,8 +126,8 @@ def test_targets(column, read):
     with pytest.raises(UserError, match="Did you mean 'yield'"):
         read("x,yield\n1,2\n", target="yeild")
     for rows in (5, 2_000):
-        with pytest.raises(UserError, match=rf"'<0.1' \(data row {rows + 1:,}\)"):
-            column([*range(rows), "<0.1"], target="v")
+        with pytest.raises(UserError, match=rf"'low' \(data row {rows + 1:,}\)"):
+            column([*range(rows), "low"], target="v")
     assert column(["1", "2", "2A"], target="v", verbatim=["v"]) == ["1", "2", "2A"]
 
 
@@ -170,3 +170,91 @@ def test_what_json_allows_but_floats_and_utf8_do_not():
     for odd in (10**400, "\ud800x"):
         values = pd.Series([odd, "1", "2"] if isinstance(odd, str) else [odd, 1, 2], dtype=object)
         np.testing.assert_array_equal(to_numbers(values, ReadOptions()), [np.nan, 1, 2])
+
+
+@pytest.mark.parametrize(
+    ("written", "values"),
+    [
+        (["<0.01", "0.02", "> 500", "< LOD", "≤0.1", "<-5"], [0.005, 0.02, 500, 0, 0.05, -5]),
+        (["<0,01", "<0,01", "<0,01", "0,02"], [0.005, 0.005, 0.005, 0.02]),
+        (["<0.1 mg/L", "0.3 mg/L", "0.4 mg/L"], [0.05, 0.3, 0.4]),
+        (["<5", "5-10", ">10", "<5"],) * 2,
+        (["2:05:35", "26:00:00", "-0:01:00", "0:00:01.5", "1:30"], [7535, 93600, -60, 1.5, 5400]),
+        (["1 day, 2:00:00", "0 days 00:05:00", "-1 days +23:00:00"], [93600, 300, -3600]),
+        (["1.02:00:00", "12:30.5", "6:05 PM", "n/a"], [93600, 750.5, 65100, None]),
+        (["PT1H30M", "1h 30m", "45 min", "2d"], [5400, 5400, 2700, 172800]),
+        (["90 min", "45 min"], [90, 45]),
+        (["20240313-0001", "20240313-0002"],) * 2,
+    ],
+)
+def test_limits_and_durations(written, values, column):
+    assert column(written) == values
+
+
+def test_a_target_may_hold_limits_or_durations(read):
+    for written, values in (("<1 2 4", [0.5, 2, 4]), ("0:01 0:02 0:03", [60, 120, 180])):
+        table = read("y\n" + written.replace(" ", "\n"), target="y")
+        assert to_numbers(table.frame.y, table.conventions).tolist() == values
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "Wed Mar 13 07:00:00 CET 2024",
+        "Wed Mar 13 06:00:00 2024",
+        "Wed Mar 13 2024 07:00:00 GMT+0100 (Central European Standard Time)",
+        "Wed, 13 Mar 2024 06:00:00 GMT",
+        "Mar 13 2024  6:00AM",
+        "13Mar2024:06:00:00",
+        "13-MAR-24 06.00.00.000000 AM",
+        "20240313 06:00:00",
+        "20240313T060000Z",
+        "2024-03-13-06.00.00.000000",
+        "2024-03-13 06:00:00:000",
+        "2024-03-13 02:00:00 EDT",
+        "2024-03-13 07:00:00 +0100 CET",
+        "2024-03-13T07:00+01:00[Europe/Berlin]",
+        "2024-03-13 06:00:00 Europe/London",
+        "DT#2024-03-13-06:00:00",
+        "06:00:00 13/03/2024",
+        "2024/3/13 上午 6:00:00",
+    ],
+)
+def test_time_stamps_of_the_usual_tools(written, column):
+    assert column([written, "", written]) == [time := pd.Timestamp("2024-03-13 06:00"), None, time]
+
+
+def test_a_short_year_that_could_come_first_asks(read, column):
+    days = [f"24/01/{day:02}" for day in range(2, 30)]
+    with pytest.raises(UserError, match="--year-first"):
+        column(days)
+    assert column(days, year_first=True)[0] == pd.Timestamp("2024-01-02")
+    assert column([f"{day}/01/24" for day in range(13, 25)])[0] == pd.Timestamp("2024-01-13")
+
+
+def test_dates_that_a_spreadsheet_half_converted_are_refused(column):
+    left = [f"{day}/3/2024" for day in range(13, 20)]
+    with pytest.raises(UserError, match="swapped day and month"):
+        column([*(f"2024-{day:02}-03" for day in range(5, 13)), *left])
+    assert len(column([*(f"2024-03-{day:02}" for day in range(5, 13)), *left])) == 15
+
+
+@pytest.mark.parametrize(
+    ("names", "step", "is_joined"),
+    [
+        ("Date,Time", "29h", True),
+        ("Start date,Start time (UTC)", "29h", True),
+        ("Päivä,Klo", "47min", True),
+        ("Date,Cycle time", "29h", False),
+    ],
+)
+def test_a_date_joins_its_time_of_day(names, step, is_joined, read):
+    times = pd.Series(pd.date_range("2024-03-13 06:00", periods=30, freq=step))
+    frame = read(f"{names}\n" + "\n".join(times.dt.strftime("%F,%T"))).frame
+    assert frame.iloc[:, 0].tolist() == (times if is_joined else times.dt.normalize()).tolist()
+
+
+def test_points_among_much_larger_whole_numbers_ask(column):
+    with pytest.raises(UserError, match="--decimal"):
+        column(["1.012", "986", "1.003"])
+    assert column(["1.012", "2", "1.003"]) == [1.012, 2, 1.003]

@@ -187,7 +187,7 @@ def test_a_literal_password_is_refused_and_never_shown(url):
 def test_files_as_their_authors_saved_them():
     air = read_table(MESSY / "AirQualityUCI.csv", ReadOptions(missing=[-200])).frame
     assert (air.shape, air["CO(GT)"][0], air["C6H6(GT)"].count()) == ((9_357, 15), 2.6, 8_991)
-    assert air["Date"][0] == pd.Timestamp("2004-03-10")
+    assert air["Date"][0] == pd.Timestamp("2004-03-10 18:00")
 
     jinnan = read_table(MESSY / "jinnan_gbk.csv", target="收率")
     assert (jinnan.frame.shape, jinnan.frame["A25"].dtype) == ((1_395, 44), float)
@@ -208,3 +208,43 @@ def test_files_as_their_authors_saved_them():
         read_table(MESSY / "pharma_excel_mangled.csv", target="dissolution_av")
     with pytest.raises(UserError, match=r"5 sheets.*--sheet"):
         read_table(MESSY / "refinery_title_rows.xlsx")
+
+
+@pytest.mark.parametrize("order", [(1, 2), (2, 1)])
+@pytest.mark.parametrize(
+    "other", ["v,w\n1.250,2.500\n", "v;w\n1.250;2.5\n", "v;w\n1,250;2,5\n", "v\tw\n1.250\t2.500\n"]
+)
+def test_one_files_decimal_mark_never_decides_anothers(order, other, save, tmp_path):
+    save("v;w\n1,25;2,5\n1,5;2,5\n1,75;2,5\n", f"{order[0]}.csv")
+    save(other, f"{order[1]}.csv")
+    for keywords in ({}, {"target": "v"}, {"expected": {"v": "number"}}):
+        table = read_table(tmp_path, **keywords)
+        assert sorted(to_numbers(table.frame.v, table.conventions)) == [1.25, 1.25, 1.5, 1.75]
+
+
+def test_the_labels_have_their_own_decimal_mark(read, save):
+    labels = save("y\n1.250\n2.250\n3.250\n", "y.csv")
+    table = read("a;b\n1,5;1\n2,5;2\n3,5;3\n", labels=labels)
+    assert to_numbers(table.frame.y, table.conventions).tolist() == [1.25, 2.25, 3.25]
+
+
+def test_parquet_keeps_binary_text_its_index_and_its_partitions(tmp_path, cells):
+    for line, start in (("A", 10), ("B", 20)):
+        (folder := tmp_path / f"line={line}").mkdir()
+        index = pd.RangeIndex(start, start + 4, 2, name="part")
+        pd.DataFrame({"tool": [b"oven", "é".encode()]}, index).to_parquet(folder / "0.parquet")
+    wanted = {"part": [10, 12, 20, 22], "tool": ["oven", "é"] * 2, "line": list("AABB")}
+    for pattern in ("", "*/*.parquet", "**/*.parquet", "line=*"):
+        assert cells(read_table(tmp_path / pattern)) == wanted
+
+
+@pytest.mark.parametrize(
+    "query", ["drop table t", "create table u(a)", "pragma user_version = 7", "vacuum into '{}'"]
+)
+def test_a_query_cannot_change_a_sqlite_database(query, tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "plant.db")) as database:
+        database.executescript("create table t(a); insert into t values (1)")
+    before = path.read_bytes()
+    with pytest.raises(UserError, match="Check --query"):
+        read_table(f"sqlite:///{path}", ReadOptions(query=query.format(tmp_path / "copy.db")))
+    assert (path.read_bytes(), list(tmp_path.iterdir())) == (before, [path])

@@ -20,7 +20,14 @@ def test_one_unit_in_the_cells_is_taken_off(read, cells, form, mark):
 
 
 @pytest.mark.parametrize(
-    "written", [["1.5 s", "2.5 min", "3.5 s"], ["12A", "13A", "14A"], ["1 star", "2 stars"]]
+    "written",
+    [
+        ["1.5 g", "2.5 kg", "3.5 g"],
+        ["1d", "2d"],
+        ["3M", "5S"],
+        ["12A", "13A", "14A"],
+        ["1 star", "2 stars"],
+    ],
 )
 def test_codes_and_mixed_units_stay_text(read, cells, written):
     assert cells(read("id;v\n" + "".join(f"r;{cell}\n" for cell in written)))["v"] == written

@@ -20,7 +20,7 @@ from lotcast.core.processes import collect_rarely
 STARTED = time.monotonic()
 #: Each is a module in `commands`. The help lists them in this order.
 _COMMANDS = (
-    "demo init train predict evaluate report explain recommend "
+    "demo read init train predict evaluate report explain recommend "
     "runs promote rollback monitor schedule up serve gc"
 )
 #: What Typer exits with after Ctrl-C.

@@ -52,10 +52,13 @@ def _from_objects(values: Sequence[Any]) -> Cells:
         if not (np.abs(floats) >= 2**53).any() or not types <= {int, np.int64, Decimal}:
             whole = types <= {int, np.int64} and not np.isnan(floats).any()
             return pa.array(floats.astype(np.int64) if whole else floats)
-    return pa.array([None if value is None else _cell_text(value) for value in values], TEXT)
+    return pa.array([None if value is None else cell_text(value) for value in values], TEXT)
 
 
-def _cell_text(value: object) -> str:
+def cell_text(value: object) -> str:
+    """A Python object as the text of a cell."""
+    if isinstance(value, bytes):  # some tools store text as binary
+        return value.decode(errors="backslashreplace")
     if not isinstance(value, float):
         return str(value)
     text = str(value).removesuffix(".0")

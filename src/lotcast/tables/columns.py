@@ -17,7 +17,7 @@ from lotcast.tables.limits import MAX_CELL_CHARACTERS
 from lotcast.tables.numbers import Numbers
 from lotcast.tables.spelling import is_number
 from lotcast.tables.tally import Tally
-from lotcast.tables.units import shared_unit
+from lotcast.tables.units import are_durations, shared_unit
 
 Values: TypeAlias = "NDArray[Any] | pd.api.extensions.ExtensionArray"
 #: The years 2005 to 2039.
@@ -57,9 +57,8 @@ def may_be_numbers(text: Cells) -> bool:
     if any(is_number(cell) for cell in text[:3].to_pylist() if cell):
         return True
     cells = spread(pc.unique(spread(text, 50_000)), 200).to_pylist()
-    return (
-        len(cells) < 20 or 20 * sum(map(is_number, cells)) >= len(cells) or bool(shared_unit(text))
-    )
+    are_some = len(cells) < 20 or 20 * sum(map(is_number, cells)) >= len(cells)
+    return are_some or bool(shared_unit(text)) or are_durations(text)
 
 
 def _are_typed_codes(text: Cells) -> bool:
@@ -81,10 +80,15 @@ def _runs_like_days(values: NDArray[Any]) -> bool:
 
 def as_dated(name: str, values: NDArray[Any], conventions: Conventions) -> NDArray[Any] | None:
     """Dates, if the header or the order says so and the numbers are day counts or like 20240131."""
-    if not (_DATE_NAME.search(name) or _runs_like_days(values)):
+    is_stamp = 19e12 < values[0] < 21e12 and re.search(
+        "time|date|zeit|stamp", name, re.I
+    )  # 20240131140500
+    if name in conventions.units or not (
+        is_stamp or _DATE_NAME.search(name) or _runs_like_days(values)
+    ):
         return None
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
-    if not (32_874 <= low <= high < 60_000 or 19_000_101 <= low <= high < 21_000_000):
+    if not (is_stamp or 32_874 <= low <= high < 60_000 or 19e6 < low <= high < 21e6):
         return None
     dates = Dates(name)
     times = dates.parse(pa.array(values), conventions)
@@ -107,7 +111,7 @@ def infer(
     """A whole column of text as numbers, dates or text, with the tally of the reading chosen."""
     numbers = Numbers(name)
     if may_be_numbers(text) and not (typed and _are_typed_codes(text)):
-        values = numbers.parse(text, conventions)
+        values = numbers.parse(conventions.in_one_spelling(name, text), conventions)
         if numbers.are_measures:
             return simplest(values, numbers), numbers
     if may_be_dates(conventions.words(spread(text, 1_000), among_values=True)):

@@ -1,6 +1,5 @@
 """Leaving out the rows of a text file or a sheet that are not data."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -8,50 +7,49 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from lotcast.core.errors import counted, listing
 from lotcast.tables.arrays import as_mask, as_text
 from lotcast.tables.layout import Layout, Row
 from lotcast.tables.parts import Part, Request
-from lotcast.tables.spelling import is_number
+from lotcast.tables.summary_rows import summary_rows
 
-_TOTAL = re.compile(
-    r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|总计|合計):?", re.I
-)
+_FEW_ROWS = 100
 
 
 def only_data(parts: Iterator[Part], layout: Layout, request: Request) -> Iterator[Part]:
-    """Drop a file's empty rows, repeats of its header, and a closing row of totals.
+    """Drop a file's empty rows, repeats of its header, and rows of statistics or limits.
 
     A model answers an empty row too, so that its output lines up with its input.
     """
-    previous = None
+    previous, first = None, True
     for part in parts:
-        cells, empty = _without_rows(part.cells, [""] * len(layout.header))
-        if request.for_model and (cells.num_rows or previous is None):
-            cells, empty = part.cells, 0
-        if any(layout.header) and len(layout.header) > 1:
-            cells, repeats = _without_rows(cells, layout.header)
+        cells, empty = part.cells, 0
+        if not request.for_model:
+            cells, empty = _without_rows(cells, [""] * len(layout.header))
+        for header in layout.headers if len(layout.header) > 1 else []:
+            cells, repeats = _without_rows(cells, header)
             if repeats:
                 request.note("Skipped rows that repeat the header.")
-        if previous is not None and not cells.num_rows:
-            previous = replace(previous, empty_rows=previous.empty_rows + empty)
-            continue
-        if previous is not None:
-            yield previous
+        if previous is not None and cells.num_rows < _FEW_ROWS:  # too few to judge a summary by
+            cells, empty = pa.concat_tables([previous.cells, cells]), previous.empty_rows + empty
+        elif previous is not None:
+            yield _without_summaries(previous, request, first=first, last=False)
+            first = False
         previous = replace(part, cells=cells, empty_rows=empty, unnamed=layout.unnamed)
     if previous is not None:
-        cells = _without_padding(previous.cells) if request.for_model else previous.cells
-        empty = previous.empty_rows + previous.cells.num_rows - cells.num_rows
-        yield replace(previous, cells=_without_totals(cells, request), empty_rows=empty)
+        part = _without_summaries(_without_padding(previous, 2), request, first=first, last=True)
+        yield part if len(part.cells) == len(previous.cells) else _without_padding(part, 1)
 
 
-def _without_padding(table: pa.Table) -> pa.Table:
+def _without_padding(part: Part, fewest: int) -> Part:
     """Several empty rows at the end are what a spreadsheet leaves behind."""
-    is_empty = np.ones(table.num_rows, bool)
-    for column in table.itercolumns():
+    is_empty = np.ones(len(part.cells), bool)
+    for column in part.cells.itercolumns():
         is_empty &= as_mask(as_text(column).is_null())
-        if is_empty[-2:].sum() < 2:
-            return table
-    return table.slice(0, np.flatnonzero(~is_empty).max(initial=-1) + 1)
+        if is_empty[-fewest:].sum() < fewest:
+            return part
+    kept = np.flatnonzero(~is_empty).max(initial=-1) + 1
+    return replace(part, cells=part.cells[:kept], empty_rows=part.empty_rows + len(is_empty) - kept)
 
 
 def _without_rows(table: pa.Table, like: Row) -> tuple[pa.Table, int]:
@@ -64,14 +62,12 @@ def _without_rows(table: pa.Table, like: Row) -> tuple[pa.Table, int]:
     return table.filter(~np.isin(np.arange(table.num_rows), rows)), len(rows)
 
 
-def _without_totals(table: pa.Table, request: Request) -> pa.Table:
-    if table.num_rows < 3 or table.num_columns < 2:
-        return table
-    last = [(column, str(column[-1].as_py() or "").strip()) for column in table.itercolumns()]
-    (column, label), *rest = [pair for pair in last if pair[1]] or last
-    if not _TOTAL.fullmatch(label) or not all(is_number(cell) or not cell for _, cell in rest):
-        return table
-    if pc.sum(pc.equal(as_text(column), label)).as_py() > 1:
-        return table
-    request.note(f"Skipped the last row, {label!r}, which sums up the others.")
-    return table.slice(0, table.num_rows - 1)
+def _without_summaries(part: Part, request: Request, **ends: bool) -> Part:
+    options = request.options
+    if options.skip_rows == "none" or not (found := summary_rows(part.cells, options, **ends)):
+        return part
+    request.note(
+        f"Skipped {counted(len(found), 'row')} of statistics, limits or remarks: "
+        f"{listing(dict.fromkeys(found.values()))}. --skip-rows none keeps them."
+    )
+    return replace(part, cells=part.cells.filter(~np.isin(np.arange(len(part.cells)), list(found))))

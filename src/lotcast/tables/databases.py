@@ -2,6 +2,7 @@
 
 import os
 import re
+import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
 from urllib.parse import quote
@@ -21,6 +22,7 @@ _SECRETS = re.compile(
 _REFUSALS = re.compile(
     r"password|authentication|denied|login failed|does not exist|unknown database", re.I
 )
+_SQLITE_DENIED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_PRAGMA)
 _PART_CELLS = 500_000
 
 
@@ -88,6 +90,10 @@ def read_query(url: str, query: str | None) -> Iterator[Part]:
     try:
         with engine.connect() as connection:  # never committed
             connected = True
+            if isinstance(sqlite := connection.connection.driver_connection, sqlite3.Connection):
+                # SQLite carries out a DROP at once, and a query could switch this off again.
+                sqlite.execute("PRAGMA query_only = ON")
+                sqlite.set_authorizer(lambda action, *_: int(action in _SQLITE_DENIED))
             streaming = connection.execution_options(stream_results=True, no_parameters=True)
             result = streaming.exec_driver_sql(query)
             names = column_names(result.keys())

@@ -9,7 +9,17 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lotcast.core.errors import UserError
-from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_text, spread, without
+from lotcast.tables.arrays import (
+    TEXT,
+    TIME,
+    Cells,
+    as_floats,
+    as_mask,
+    as_text,
+    is_text,
+    spread,
+    without,
+)
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.tally import Tally
 
@@ -29,16 +39,38 @@ _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?P<a>\d{{4}}|\d\d?|{_WORD})(?:st|nd|rd|th)?(?P<mark>[-/. 年]|\. )"
     rf"(?P<b>\d\d?|{_WORD})(?:st|nd|rd|th)?(?:[-/. 月]|[.,] )(?P<c>\d{{4}}|\d\d?)[日.]?"
-    r"(?:(?:,? +|[t_:])(?P<hour>\d\d?)[:.h](?P<minute>\d\d)"
-    r"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))? ?(?P<half>[ap]\.?m\.?)?"
-    r" ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d):?(?P<zone_minute>\d\d)?)?)?$"
+    r"(?:(?:,? +|[-t_:]| - | at )(?P<hour>\d\d?)[:.h](?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d(?:[.,:]\d+)?))? ?(?P<half>[ap]\.?m\.?)?"
+    r" ?(?:z|utc|gmt)?(?:(?P<zone>[-+]\d\d?):?(?P<zone_minute>\d\d)?)?"
+    r"(?:[ (\[]+(?P<zone_name>[a-z][a-z_/. ]+)[)\]]?)?)?$"
 )
 _ONE_DATE = re.compile(_DATE)
+#: Other orders and packings, rewritten as one that `_DATE` knows.
+_RESPELLINGS = {
+    r"^l?dt#|( ) +": r"\1",
+    r"^([a-z]{3} [a-z]{3} \d\d?) (\d\d:.*) (\d{4})$": r"\1 \3 \2",  # Wed Mar 13 06:00 CET 2024
+    r"^(\d\d?)([a-z]{3})(\d\d)": r"\1-\2-\3",  # 13Mar2024
+    r"^(\d{8})[t_ ](\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
+    r"^(\d{4})(\d\d)(\d\d)[-t_ ](\d\d?:)": r"\1-\2-\3 \4",
+    r"^(\d\d?:[\d:.]+(?: ?[ap]m)?),? (.+)$": r"\2 \1",
+    r" ?(?:上午|午前|오전) ?(.+)": r" \1 am",
+    r" ?(?:下午|午後|오후) ?(.+)": r" \1 pm",
+}
+#: Hours ahead of UTC. A time in any other named zone stays as it is written.
+_ZONES = {
+    "bst": 1, "west": 1, "cet": 1, "mez": 1, "cest": 2, "mesz": 2, "eet": 2, "eest": 3, "msk": 3,
+    "sgt": 8, "hkt": 8, "jst": 9, "kst": 9, "aest": 10, "aedt": 11, "nzst": 12, "nzdt": 13,
+    "edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8,
+}  # fmt: skip
 
 
 def is_date(cell: str) -> bool:
     """Whether a cell is spelt like a date."""
-    return _ONE_DATE.match(cell.strip().lower()) is not None
+    cell = cell.strip().lower()
+    if not _ONE_DATE.match(cell) and re.search(r"\d\d", cell):
+        for spelling, usual in _RESPELLINGS.items():
+            cell = re.sub(spelling, usual, cell)
+    return _ONE_DATE.match(cell) is not None
 
 
 def may_be_dates(text: Cells) -> bool:
@@ -50,15 +82,22 @@ def may_be_dates(text: Cells) -> bool:
 class _Fields:
     """The parts of each cell that is spelt like a date."""
 
-    def __init__(self, text: Cells) -> None:
-        self.text = text
-        self._parts = pc.extract_regex(pc.utf8_lower(text), _DATE)
+    def __init__(self, text: Cells, *, year_first: bool = False) -> None:
+        self.text, lower = text, pc.utf8_lower(text)
+        self._parts = pc.extract_regex(lower, _DATE)
+        if len(others := lower.filter(unmatched := self._parts.is_null())):
+            for spelling, usual in _RESPELLINGS.items():
+                others = pc.replace_substring_regex(others, spelling, usual)
+            both = pa.concat_arrays([self._parts, pc.extract_regex(others, _DATE)])
+            rows, moved = np.arange(len(text)), as_mask(unmatched)
+            self._parts = both.take(np.where(moved, len(text) - 1 + moved.cumsum(), rows))
         a, b, c = (self._part(name) for name in "abc")
         self.a, self.b, self.c = self._month_or_number(a), self._month_or_number(b), as_floats(c)
         named_first, named_second = (~as_mask(pc.utf8_is_digit(part)) for part in (a, b))
         mark = self._part("mark")
         self.year_first = (as_floats(pc.binary_length(a)) == 4) & ~named_first
         self.year_first |= as_mask(pc.equal(mark, "年"))
+        self.year_first |= year_first & ~named_first & (self.c < 100)
         self.named_first, self.dotted = named_first, as_mask(pc.starts_with(mark, "."))
         self.open = ~(self.year_first | named_first | named_second)
         # 1.2.10 is a version, 1-2-3 a position and 10 11 12 a list.
@@ -74,7 +113,7 @@ class _Fields:
         return without(part, pc.equal(part, ""))
 
     def _number(self, name: str) -> NDArray[np.float64]:
-        return np.nan_to_num(as_floats(pc.replace_substring(self._part(name), ",", ".")))
+        return np.nan_to_num(as_floats(pc.replace_substring_regex(self._part(name), "[,:]", ".")))
 
     @staticmethod
     def _month_or_number(part: Cells) -> NDArray[np.float64]:
@@ -106,7 +145,11 @@ class _Fields:
         half = self._part("half")
         afternoon = 12 * as_mask(pc.starts_with(half, "p"))
         hour = np.where(as_mask(half.is_valid()), hour % 12 + afternoon, hour)
-        zone = self._number("zone")
+        named = pa.array(_ZONES.values()).take(
+            pc.index_in(self._part("zone_name"), pa.array(_ZONES.keys(), TEXT))
+        )
+        has_offset = as_mask(self._part("zone").is_valid())
+        zone = np.where(has_offset, self._number("zone"), np.nan_to_num(as_floats(named)))
         minute = minute - 60 * zone - np.copysign(self._number("zone_minute"), zone)
         months = np.where(valid, 12 * (year - 1970) + month - 1, 0).astype("int64").view("M8[M]")
         days = months + np.where(valid, day - 1, 0).astype("int64").view("m8[D]")
@@ -128,6 +171,7 @@ class Dates(Tally):
             times = iso
         else:
             cells = conventions.words(cells, among_values=True)
+            cells = conventions.without_strays(self.name, cells)
             spellings = pc.unique(cells).drop_null()
             read = self._parse_text(spellings, conventions)
             if serials and np.isnat(read).any():
@@ -141,12 +185,44 @@ class Dates(Tally):
     def _parse_text(self, text: Cells, conventions: Conventions) -> Times:
         if (iso := _from_iso(text)) is not None:
             return iso
-        fields = _Fields(text)
+        fields = _Fields(text, year_first=conventions.year_first)
         readings = {order: fields.times(day_first=order) for order in (True, False)}
         either = ~(np.isnat(readings[True]) & np.isnat(readings[False]))
         if not (fields.open & either).any() or 4 * either.sum() < len(either) - 20:
             return np.where(fields.open, _NO_TIME, readings[True])
-        return readings[self._day_first(fields, conventions)]
+        is_known = (conventions.day_first, conventions.fallback.day_first) != (None, None)
+        if not is_known and fields.open[either].all() and (fields.c[either] < 100).all():
+            self._check_year(text.filter(either), [times[either] for times in readings.values()])
+        times = readings[self._day_first(fields, conventions)]
+        self._check_conversion(fields, times)
+        return times
+
+    def _check_year(self, text: Cells, readings: list[Times]) -> None:
+        """24/01/02 and 24/01/03 are more likely two days running than a year apart."""
+        times = _Fields(text, year_first=True).times(day_first=True)
+        is_past = (times < np.datetime64("today") + np.timedelta64(366, "D")).all()
+        if is_past and not any(_travel(other) <= 2 * _travel(times) for other in readings):
+            raise UserError(
+                f"In column {self.name!r}, {text[0].as_py()!r} could start or end with the year. "
+                "Add --year-first, --day-first or --month-first."
+            )
+
+    def _check_conversion(self, fields: _Fields, times: Times) -> None:
+        """A spreadsheet that expects the other order swaps what it can, and leaves the rest."""
+        converted = fields.year_first & ~np.isnan(fields.c)
+        swapped = converted & (fields.b != fields.c)
+        left = fields.showing(day_first=True) | fields.showing(day_first=False)
+        if not swapped.any() or (fields.c[converted] > 12).any() or (left != fields.open).any():
+            return
+        fields.b, fields.c = np.where(swapped, [fields.c, fields.b], [fields.b, fields.c])
+        undone, read = np.where(swapped, fields.times(day_first=True), times), ~np.isnat(times)
+        if _travel(undone[read]) < 2 * _travel(times[read]):
+            date, text = (fields.text[int(rows.argmax())].as_py() for rows in (swapped, left))
+            raise UserError(
+                f"In column {self.name!r}, a spreadsheet seems to have swapped day and month in "
+                f"dates such as {date[:10]!r}, and left those it could not, such as {text!r}. "
+                "Give the original export, or import it again with the right order of dates."
+            )
 
     def _day_first(self, fields: _Fields, conventions: Conventions) -> bool:
         shown = self.shown = _orders_shown(fields) | self.shown
@@ -188,6 +264,11 @@ class Dates(Tally):
                 f"Column {self.strays('date')}. It must hold dates, such as 2024-01-31 14:05: "
                 "correct the cells, or list them under --missing if they stand for no value."
             )
+
+
+def _travel(times: Times) -> float:
+    """The days covered in going from each time to the next. NaN if one is no date."""
+    return float(np.abs(np.diff(times) / np.timedelta64(1, "D")).sum())
 
 
 def _from_iso(text: Cells) -> Times | None:

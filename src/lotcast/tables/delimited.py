@@ -4,23 +4,25 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from typing import IO, cast
 
 import pyarrow as pa
 import pyarrow.csv
 
-from lotcast.core.errors import UserError
+from lotcast.core.errors import UserError, counted
+from lotcast.tables.aligned import aligner
 from lotcast.tables.arrays import TEXT
 from lotcast.tables.data_rows import only_data
 from lotcast.tables.dialect import (
+    ONE_COLUMN,
     SEPARATORS,
     announced_separator,
     find_encoding,
     find_separator,
     split_rows,
 )
-from lotcast.tables.layout import HEAD_ROWS, Layout, find_layout
+from lotcast.tables.layout import HEAD_ROWS, Layout, find_layout, preamble_length, shape
 from lotcast.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, check_expansion
 from lotcast.tables.parts import PART_BYTES, Part, Request
 
@@ -47,23 +49,58 @@ def read_text(file: IO[bytes], request: Request, source: str) -> Iterator[Part]:
 def _read_table(
     blocks: Iterator[tuple[str, float]], request: Request, source: str
 ) -> Iterator[Part]:
+    if request.options.skip_rows:
+        blocks = _without_lines(blocks, request)
     first, progress = next(blocks, ("", 1.0))
     first, separator, line = announced_separator(first.lstrip("\ufeff"))
-    head = first[: first.find("\n", _HEAD_CHARACTERS) + 1 or None]
+    above = preamble_length([""] * line + _head(first).split("\n"), request)
+    first, line = _below(first, max(above - line, 0)), max(above, line)
+    head = _head(first)
     separator = request.options.separator or separator or find_separator(head, source)
     if separator in SEPARATORS and separator != ",":
         request.note(f"Cells are separated by {SEPARATORS[separator]}.")
-    rows = list(islice(split_rows(head, separator, source), HEAD_ROWS))
-    layout = find_layout([row for _, row in rows], request, source)
+    body: Iterator[tuple[str, float]] = chain([(first, progress)], blocks)
+    if separator == " " and (align := aligner(head, ONE_COLUMN)):
+        body = (("\n".join(map(align, block.split("\n"))), share) for block, share in body)
+        separator = ONE_COLUMN
+    first, progress = next(body)
+    rows = list(islice(split_rows(_head(first), separator, source), HEAD_ROWS))
+    layout = find_layout([row for _, row in rows], above, request, source)
     if layout is None:
         if first.strip(f'\n\t "{separator}'):
-            raise UserError(f"{source} starts with over {HEAD_ROWS} empty rows. Remove them.")
+            raise UserError(f"{source} starts with over {HEAD_ROWS} empty rows. Give --header-row.")
         return
     skipped = rows[layout.start - 1][0] if layout.start else 0
     parser = _Parser(separator, layout, request, source, line + skipped)
-    body = chain([("".join(first.split("\n", skipped)[skipped:]), progress)], blocks)
+    body = chain([(_below(first, skipped), progress)], body)
     parts = (Part(parser.parse(block), share, separator=separator) for block, share in body)
     yield from only_data(parts, layout, request)
+    if trailer := parser.trailer:
+        request.note(
+            f"Skipped {counted(len(trailer), 'line')} below the table, from {trailer[0]!r}."
+        )
+
+
+def _head(block: str) -> str:
+    return block[: block.find("\n", _HEAD_CHARACTERS) + 1 or None]
+
+
+def _below(block: str, lines: int) -> str:
+    return "".join(block.split("\n", lines)[lines:])
+
+
+def _without_lines(
+    blocks: Iterator[tuple[str, float]], request: Request
+) -> Iterator[tuple[str, float]]:
+    """Empty the lines that `skip_rows` names, so that the others keep their numbers."""
+    before = 0
+    for (block, share), (more, _) in pairwise(chain(blocks, [("", 1.0)])):
+        lines = (block.removesuffix("\n") if more else block.rstrip("\n")).split("\n")
+        for at in request.options.skipped(before, len(lines), last=not more):
+            request.note(f"Skipped the lines {request.options.skip_rows}, as asked.")
+            lines[at] = ""
+        before += len(lines)
+        yield "\n".join(lines) + "\n", share
 
 
 def _blocks(file: IO[bytes], request: Request, source: str) -> Iterator[tuple[str, float]]:
@@ -119,13 +156,18 @@ class _Parser:
         self.separator, self.request, self.source, self.line = separator, request, source, line
         self.names = layout.names
         self.block_bytes = max(PART_BYTES // 4, len(self.names) << 12)  # for one thread
-        named = [at for at, cell in enumerate(layout.header, 1) if cell]
-        self.fewest = max(named, default=len(self.names))
+        # Between spaces, there is no telling which cell a short row lacks.
+        self.fewest = len(self.names) if separator == " " else layout.fewest
+        self.trailer: list[str] = []  # the lines from the first one that is no row
+        self._flaw = ""
+        self._last: list[str] = []  # row of data
 
     def parse(self, block: str) -> pa.Table:
-        table = self._regular(block)
+        table = None if self.trailer else self._regular(block)
         if table is None or ('"' in block and _filled_lines(block) != table.num_rows):
             table = self._row_by_row(block)  # also checks the cells that span lines
+        elif table.num_rows:
+            self._last = [cells[-1].as_py() or "" for cells in table.columns[:2]]
         self.line += block.count("\n")
         return table
 
@@ -156,25 +198,36 @@ class _Parser:
             if line > previous + 1:
                 self._check_quotes(row, previous + 1)
             previous = line
-            if len(row) != width:
+            if len(row) != width or self.trailer:
                 if not "".join(row).strip():
                     continue
                 if row[0].startswith(_NOT_A_ROW):
                     self.request.note("Skipped comment lines among the rows.")
                     continue
-                if len(row) < self.fewest or "".join(row[width:]).strip():
-                    raise UserError(
-                        f"Line {line:,} of {self.source} has {len(row):,} cells where the table "
-                        f"has {width:,}: {self.separator.join(row)[:60]!r}. Correct or remove "
-                        "the line, put quotes round cells that hold the separator, or give "
-                        "--separator."
-                    )
+                if self.trailer or len(row) < self.fewest or "".join(row[width:]).strip():
+                    self._add_to_trailer(row, line)
+                    continue
                 row = (row + [""] * width)[:width]
             rows.append(row)
+            self._last = row
         columns = zip(*rows, strict=True) if rows else [()] * width
         return pa.table(
             [pa.array([cell or None for cell in cells], TEXT) for cells in columns], self.names
         )
+
+    def _add_to_trailer(self, row: list[str], line: int) -> None:
+        """A line of another length ends the table, unless it or a later one looks like data."""
+        self.trailer.append(self.separator.join(row)[:60])
+        self._flaw = self._flaw or (
+            f"Line {line:,} of {self.source} has {len(row):,} cells where the table has "
+            f"{len(self.names):,}: {self.trailer[0]!r}. Correct the line or leave it out with "
+            f"--skip-rows {line}, put quotes round cells that hold the separator, or give "
+            "--separator or --header-row."
+        )
+        ours, theirs = ([shape(cell.strip()) for cell in each[:2]] for each in (row, self._last))
+        is_data = ours == theirs or not theirs or ("9" in theirs[0] and ours[0] == theirs[0])
+        if is_data or len(self.trailer) > HEAD_ROWS:
+            raise UserError(self._flaw)
 
     def _check_quotes(self, row: list[str], line: int) -> None:
         """A quote that is never closed would swallow the rows below it."""

@@ -80,7 +80,7 @@ def find_separator(head: str, source: str) -> str:
         raise not_a_table(source)
     if _MARKUP.match(start):
         raise UserError(f"{source} is JSON, HTML or the like. Save it as CSV, Parquet or .xlsx.")
-    agreement, values = {}, {}
+    agreement, values, widths = {}, {}, {}
     for separator in filter(head.__contains__, SEPARATORS):
         try:
             rows = [row for _, row in islice(split_rows(head, separator, source), HEAD_ROWS)]
@@ -92,9 +92,10 @@ def find_separator(head: str, source: str) -> str:
             agreement[separator] = sum(len(row) == width for row in rows) / len(rows)
             cells = [cell.strip() for row in rows[-5:] for cell in row[:20]]
             values[separator] = sum(is_value(c) and c[-1] != "," for c in cells) / len(cells)
+            widths[separator] = width * (separator != ",")  # commas may be decimal marks
     # Spaces are in all kinds of cells, so they count only if they also set more values apart.
     spaces = agreement.pop(" ", None)
-    best = max(agreement, key=agreement.__getitem__, default=ONE_COLUMN)
+    best = max(agreement, key=lambda s: (agreement[s], widths[s]), default=ONE_COLUMN)
     if spaces is None or best == ONE_COLUMN:
         return best if spaces is None else " "
     return " " if spaces >= agreement[best] and values[" "] > max(values[best], 0.5) else best

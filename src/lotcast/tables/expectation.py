@@ -10,6 +10,7 @@ import pandas as pd
 from lotcast.core.errors import UserError
 from lotcast.tables import columns
 from lotcast.tables.arrays import Cells, as_text, is_text
+from lotcast.tables.clocks import add_clocks
 from lotcast.tables.columns import Values
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates
@@ -59,9 +60,7 @@ class Expectation:
         target = None if self.target is None else find_target(self.target, names, self.source)
         self.typed &= part.typed
         cells = dict(zip(names, part.cells.columns, strict=True))
-        self.conventions.find_decimal_mark(
-            (cells[n] for n in names if n not in verbatim), part.separator
-        )
+        self.conventions.find_decimal_mark((cells[n] for n in names if n not in verbatim), part)
         values: dict[str, Values] = {}
         for name, column in cells.items():
             if name == target:
@@ -77,7 +76,8 @@ class Expectation:
                     if as_is
                     else pd.array(as_text(column), dtype="str")
                 )
-        return pd.DataFrame(values, index=pd.RangeIndex(part.cells.num_rows), copy=False)
+        frame = pd.DataFrame(values, index=pd.RangeIndex(part.cells.num_rows), copy=False)
+        return add_clocks(frame, self.conventions.clocks)
 
     def _as_kind(self, name: str, cells: Cells) -> Values:
         kind = self.expected.get(name) or self.optional[name]

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.tables import columns
 from lotcast.tables.arrays import TEXT, Cells, as_text, is_text, joined
+from lotcast.tables.clocks import add_clocks, find_clocks
 from lotcast.tables.columns import GrowingNumbers, Values
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.keys import match_column, match_columns
@@ -75,7 +76,7 @@ class Inference:
             self._roles = dict.fromkeys(match_columns([self.target or ""], names), "target")
             self._roles |= dict.fromkeys(match_columns(self.verbatim, names), "verbatim")
         others = (column for name, column in cells.items() if self._roles.get(name) != "verbatim")
-        self.conventions.find_decimal_mark(others, part.separator)
+        self.conventions.find_decimal_mark(others, part)
         for name in cells:
             if name not in self._columns:
                 self._columns[name] = [pa.nulls(self._rows, TEXT)] if self._rows else []
@@ -142,7 +143,11 @@ class Inference:
         notes = cell_notes(tallies, self.conventions, self._empty_rows)
         if named := [name for name in empty if name not in self._unnamed]:
             notes.append(f"Left out empty columns: {listing(named)}.")
+        self.conventions.strays = {t.name: list(t.first_rows) for t in tallies if t.unread}
         frame = pd.DataFrame(values, copy=False)
+        self.conventions.clocks = clocks = find_clocks(frame, self.conventions.units, self.target)
+        notes += [f"Added the time of day in {clocks[date]!r} to {date!r}." for date in clocks]
+        frame = add_clocks(frame, clocks)
         return Table(frame, [*self.request.notes, *notes], self.conventions.settled(), self.target)
 
     def _finish_numbers(self, name: str, column: GrowingNumbers) -> Values:

@@ -10,14 +10,16 @@ import numpy as np
 
 from lotcast.core.errors import UserError, counted, listing
 from lotcast.tables.dates import is_date
-from lotcast.tables.keys import column_names, is_positional, text_key
+from lotcast.tables.keys import column_names, is_positional, match_columns, text_key
 from lotcast.tables.limits import check_width
 from lotcast.tables.parts import Request
 from lotcast.tables.spelling import MISSING_VALUE, TRUTH, is_number, read_number
+from lotcast.tables.units import is_duration
 
 HEAD_ROWS = 120
-_JUDGED_COLUMNS = 60
-_CLOCK = re.compile(r"\d\d?:\d\d(:\d\d)?")
+_JUDGED_COLUMNS, _MOST_HEADER_ROWS = 60, 5
+_MOST_PREAMBLE_LINES = 20_000
+_CELL_END, _VALUE = r"[\t;|,]|  +", re.compile(r"(?:^|[\t;|,]|  )[\x22 <>+-]*\d")
 _UNIT = re.compile(r"[\[(%°/]|^\D{1,4}$")
 Row = Sequence[str]
 
@@ -28,6 +30,8 @@ class Layout:
 
     header: list[str]  # one cell per column; blank where there is none
     start: int  # the first row of data
+    fewest: int  # the cells that a row must have
+    headers: Sequence[Row] = ()  # as written, since later pages may repeat them
 
     @property
     def names(self) -> list[str]:
@@ -42,7 +46,53 @@ class Layout:
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like data rather than a header: a number, date, time or bool."""
-    return is_number(cell) or is_date(cell) or cell.lower() in TRUTH or bool(_CLOCK.fullmatch(cell))
+    return (
+        is_number(cell)
+        or is_date(cell)
+        or cell.lower() in TRUTH
+        or (":" in cell and is_duration(cell))
+    )
+
+
+def shape(cell: str) -> str:
+    """What the cells of a column have in common: "a9" for P-001, "9 9" for a date and time."""
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", re.sub(r"[^\w ]|_", "", cell)))
+
+
+def _cells(line: str) -> list[str]:
+    """A line's filled cells, before its separator is known."""
+    return [cell for cell in map(str.strip, re.split(_CELL_END, line)) if cell]
+
+
+def preamble_length(lines: Sequence[str], request: Request) -> int:
+    """How many lines, such as an instrument's settings, come before the table and its titles.
+
+    The table starts at a line of words below which the lines have more values than those above.
+    """
+    if request.options.header_row:
+        return request.options.header_row - 1
+    lines = lines[:_MOST_PREAMBLE_LINES]
+    ends = {len(_cells(line)) for line in (*lines[:2], *lines[-3:-1])}
+    if request.options.header is False or (len(ends) == 1 and ends.pop() > 3):
+        return 0
+    found, top, widest, width = 0, 0, 0, 0
+    for at, (line, following) in enumerate(pairwise(lines)):
+        if _VALUE.search(line):
+            top, widest, width = at + 1, max(widest, width), 0
+            continue
+        width = max(width, names := len(set(_cells(line))))
+        if width < 2 or not _VALUE.search(following):
+            continue
+        above, below = (
+            np.median([len(_VALUE.findall(line)) for line in part[:: len(part) // 20 + 1]] or 0)
+            for part in (lines[found:top], lines[at + 1 : at + 40])
+        )
+        # A long run of words is a preamble too, unless it is the table's own first rows.
+        unlike = names not in (len(_cells(lines[0])), len(_cells(lines[at // 2])))
+        is_header = width > widest or width == below == 2 if top else unlike and names >= below
+        if below > above and is_header and (top or at > HEAD_ROWS // 4):
+            found = max(top, at - _MOST_HEADER_ROWS)
+    return found
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -51,23 +101,25 @@ def usual_width(rows: Sequence[Row]) -> int:
     return max(lengths, key=lambda length: (lengths[length], length), default=0)
 
 
-def find_layout(head: Sequence[Row], request: Request, source: str) -> Layout | None:
-    """Where the table is, judged from the first rows. None if they are all empty."""
+def find_layout(head: Sequence[Row], above: int, request: Request, source: str) -> Layout | None:
+    """Where the table is, judged from the first rows past `above` lines. None if all are empty."""
     stripped = {at: [cell.strip() for cell in row] for at, row in enumerate(head)}
     filled = {at: row for at, row in stripped.items() if any(row)}
+    if request.options.header_row and 0 not in filled:
+        raise UserError(f"Line {above + 1:,} of {source} is empty or absent. Check --header-row.")
     if not filled:
         return None
     positions, rows = list(filled), _Rows(filled, request, source)
-    header = rows.find_header()
+    header = 0 if request.options.header_row else rows.find_header()
     top = rows.first_of_table() if header is None else header
-    if top:
-        title = " ".join(filter(None, rows.rows[0]))[:60]
-        request.note(f"Skipped {counted(top, 'line')} above the table, from {title!r}.")
+    if top or above:
+        title = "" if above else f", from {' '.join(filter(None, rows.rows[0]))[:60]!r}"
+        request.note(f"Skipped {counted(above + top, 'line')} above the table{title}.")
     if header is None:
         request.note("There is no header row, so the columns are named c1, c2, ...")
-        return Layout([""] * rows.width, positions[top])
+        return Layout([""] * rows.width, positions[top], rows.width)
     cells, last = list(rows.rows[header]), header
-    while last < header + 3 and rows.is_caption(last + 1):
+    while last < header + _MOST_HEADER_ROWS and rows.is_caption(last + 1):
         last += 1
         caption = listing(filter(None, rows.rows[last]), 3)
         request.note(f"Skipped a row of units or descriptions below the header: {caption}.")
@@ -75,7 +127,14 @@ def find_layout(head: Sequence[Row], request: Request, source: str) -> Layout | 
         del cells[0]
     if len(cells) < rows.width and not any(any(row[len(cells) :]) for row in rows.body):
         cells += [""] * (rows.width - len(cells))
-    layout = Layout(cells, positions[last] + 1)
+    written = [cells, *rows.rows[header + 1 : last + 1]]
+    cells = rows.stacked(cells, header, last)
+    # Some programs leave off the last cells of a row where they are empty, as comments often are.
+    named = max((at for at, cell in enumerate(cells, 1) if cell), default=len(cells))
+    lengths = Counter(map(len, data := rows.rows[last + 1 :]))
+    usual = [n for n in lengths if 2 * n > named and lengths[n] >= min(2, len(data))]
+    headers = [row for row in written if len(row) == len(cells) and any(row)]
+    layout = Layout(cells, positions[last] + 1, min([named, *usual]), headers)
     if copies := [
         name for name, cell in zip(layout.names, cells, strict=True) if cell and name != cell
     ]:
@@ -149,8 +208,37 @@ class _Rows:
             return None
         raise UserError(
             f"The first row of {self.source} ({listing(row, 5)}) could be a header or data. "
-            "Add --header or --no-header."
+            "Add --header or --no-header, or name its line with --header-row."
         )
+
+    def stacked(self, cells: list[str], header: int, last: int) -> list[str]:
+        """The header, with its blank and repeated names completed from the rows next to it."""
+
+        def flawed(names: Row) -> list[int]:
+            counts = Counter(names)
+            return [c for c in self.used if not _at(names, c) or counts[names[c]] > 1]
+
+        names, plain = cells, column_names(cells)
+        titles = [] if self.request.options.header_row else range(header)[:-3:-1]
+        for at in [*titles, *range(header + 1, last + 1)]:
+            if not flawed(names) or any(map(is_value, self.rows[at])):
+                continue
+            other = [_at(self.rows[at], c) for c in range(len(cells))]
+            upper, lower = (other, names) if at < header else (names, other)
+            # The name of a group stands over its first column only.
+            upper = list(upper)
+            for c in range(1, len(cells)):
+                upper[c] = upper[c] or (lower[c] and upper[c - 1])
+            joined = list(names)
+            for c in flawed(names if at < header else upper):
+                if c < len(cells):
+                    joined[c] = " ".join(filter(None, dict.fromkeys([upper[c], lower[c]])))
+            is_group = at > header or len(set(other) - {""}) > 1
+            if is_group and len(flawed(joined)) < len(flawed(names)):
+                names = joined
+        # A recipe or a model may know the columns by the one row's names.
+        asked = [len(match_columns(self.request.names, n)) for n in (plain, column_names(names))]
+        return cells if asked[0] > asked[1] else names
 
     def _candidate(self) -> int:
         """The row above the data that best names its columns, or else the first row of data."""

@@ -40,9 +40,10 @@ def find_files(source: str | Path) -> list[Path]:
     elif is_pattern(path):
         matches = glob.glob(str(path), recursive=True)  # noqa: PTH207 (the pattern may be absolute)
         found = [file for file in map(Path, matches) if not file.name.startswith("~$")]
+        found += [file for part in found if "=" in part.name for file in find_files(part)]
     else:
         return [path] if path.exists() else []
-    return sorted(filter(Path.is_file, found), key=_natural_order)
+    return sorted(filter(Path.is_file, set(found)), key=_natural_order)
 
 
 def require_files(source: str | Path) -> list[Path]:

@@ -7,8 +7,9 @@ from lotcast.core.errors import counted, listing
 from lotcast.tables.arrays import Cells, as_text, spread
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates
+from lotcast.tables.numbers import Numbers
 from lotcast.tables.tally import Tally
-from lotcast.tables.units import unit_of
+from lotcast.tables.units import DURATION, unit_of
 
 _MOST_COLUMNS = 5
 _DAMAGED = re.compile(r"\d{1,3}(\.\d{3}){2,}")
@@ -24,8 +25,16 @@ def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: i
     if conventions.day_first is not None:
         notes.append(f"Dates have the {'day' if conventions.day_first else 'month'} first.")
     tallies = list(tallies)
-    if carrying := [tally.name for tally in tallies if tally.name in conventions.units]:
-        notes.append(f"Read {listing(carrying)} as numbers, without the unit in the cells.")
+    units = {t.name: unit for t in tallies if (unit := conventions.units.get(t.name))}
+    for names, how in (
+        ([n for n in units if units[n] != DURATION], "numbers, without the unit in the cells"),
+        ([n for n in units if units[n] == DURATION], "seconds"),
+        (
+            [t.name for t in tallies if isinstance(t, Numbers) and t.limits],
+            "numbers, with a result below a limit as half of it and one above as the limit",
+        ),
+    ):
+        notes += [f"Read {listing(names)} as {how}."] if names else []
     flawed = [tally for tally in tallies if tally.unread]
     for tally in flawed[:_MOST_COLUMNS]:
         kind = "date" if isinstance(tally, Dates) else "number"

@@ -12,7 +12,7 @@ from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_t
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.spelling import TRUTH, is_number, read_number
 from lotcast.tables.tally import Tally
-from lotcast.tables.units import without_unit
+from lotcast.tables.units import DURATION, are_durations, read_durations, without_unit
 
 _MANY_VALUES = 20
 
@@ -22,6 +22,7 @@ class Numbers(Tally):
     """Parses one column as numbers, part by part, and counts the cells that are not."""
 
     mangled: int = 0  # unread, yet meant as numbers: 9.333.333.333 beside 93.83
+    limits: int = 0  # read, yet only as bounds: <0.01
     padded: int = 0  # 007, or more digits than a float holds
     fractions: bool = False
     truths: bool = False
@@ -38,8 +39,18 @@ class Numbers(Tally):
         elif conventions.decimal == "." and (clean := _cast(cells)) is not None:
             values = clean
         else:
-            cells = without_unit(self.name, as_text(cells), conventions)
-            values, unread = self._parse_text(cells, conventions)
+            cells = conventions.without_strays(self.name, as_text(cells))
+            unit = conventions.units.get(self.name)
+            if unit == DURATION or (unit in (None, "s") and are_durations(cells)):
+                conventions.units[self.name], seconds = DURATION, read_durations(cells)
+                values, unread = self._parse_text(without(cells, ~np.isnan(seconds)), conventions)
+                values = np.where(np.isnan(seconds), values, seconds)
+            else:
+                marked = as_mask(pc.ends_with(cells, "%"))
+                cells = without_unit(self.name, cells, conventions)
+                values, unread = self._parse_text(cells, conventions)
+                if marked.any() and conventions.are_fractions(self.name, values[marked]):
+                    values = np.where(marked, values / 100, values)
         absent = ~np.isfinite(values)
         if len(conventions.sentinels):
             absent |= np.isin(values, conventions.sentinels)
@@ -75,6 +86,9 @@ class Numbers(Tally):
             mangled = failed.copy()
             mangled[failed] = [is_number(word) for word in words]
             self.mangled += int(mangled[which].sum())
+        self.limits += int(
+            (np.array([c[0] in "<>≤≥bB" for c in cells], bool) & ~failed)[which].sum()
+        )
         values[rows] = np.where(absent, np.nan, read)[which]
         unread = np.zeros(len(text), bool)
         unread[rows] = failed[which]
@@ -105,6 +119,8 @@ class Numbers(Tally):
     def fits(self) -> bool:
         """Whether this is a column of numbers, perhaps with stray text."""
         words = self.unread - self.mangled
+        if self.read and self.limits == self.read:
+            return False  # <5, 5-10 and >10 are classes
         if not self.read or not words:
             return bool(self.read) or not self.unread
         if self.read >= words and self.fractions:

@@ -1,5 +1,6 @@
 """The settings that say how a table is read."""
 
+import re
 from typing import Literal
 
 import pydantic
@@ -62,6 +63,14 @@ class ReadOptions(pydantic.BaseModel):
         if len(separator) != 1 or not separator.isascii() or separator in '"\r\n':
             raise ValueError("give one character such as ';', or 'tab' or 'space'")
         return separator
+
+    def skipped(self, before: int, count: int, *, last: bool) -> list[int]:
+        """Which of `count` lines `skip_rows` names, from 0. `before` lines precede them."""
+        found: list[int] = []
+        for low, high in re.findall(r"(-?\d+)(?:-(\d+))?", self.skip_rows or ""):
+            first = int(low) - 1 - before if int(low) > 0 else (count + int(low) if last else count)
+            found += range(max(first, 0), min(int(high) - before if high else first + 1, count))
+        return found
 
 
 class Learned(ReadOptions):

@@ -51,5 +51,6 @@ class Part:
     progress: float = 1.0  # the share of the source read so far
     typed: bool = False  # the source tells text from numbers itself
     separator: str | None = None
+    decimal: str | None = None  # the mark that its file shows, if there are several files
     unnamed: frozenset[str] = frozenset()
     empty_rows: int = 0  # dropped from it

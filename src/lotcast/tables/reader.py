@@ -20,6 +20,7 @@ from lotcast.tables.sources import read_parts
 from lotcast.tables.targets import read_target
 
 _DETECT = ReadOptions()
+_OF_ONE_FILE = ("sheet", "header_row", "skip_rows")
 
 
 def read_table(
@@ -47,13 +48,15 @@ def read_table(
         return _read(source, options, target, verbatim, expected, fallback, optional)
     data = _read(source, options, None, verbatim, expected, fallback, optional)
     query = options.query if is_url(labels) else None
-    options = options.model_copy(update={"query": query, "sheet": None})
+    options = options.model_copy(update={"query": query} | dict.fromkeys(_OF_ONE_FILE))
     names = tuple(name for name in (target, id_column) if name)
     first = next(read_parts(labels, Request(options, names)), None)
     column = label_column(first, target, id_column, describe_source(labels))
     if column and target and match_column(target, verbatim):
         verbatim.append(column)
-    found = _read(labels, options, column, verbatim, None, data.conventions)
+    # The labels follow a model's decimal mark at most, and never that of the data's file.
+    rules = data.conventions.model_copy(update={"decimal": fallback and fallback.decimal})
+    found = _read(labels, options, column, verbatim, None, rules)
     sources = describe_source(source), describe_source(labels)
     return join_labels(data, found, target, id_column, sources)
 

@@ -3,19 +3,22 @@
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from operator import attrgetter
 from pathlib import Path
 from urllib.parse import unquote
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from lotcast.core.errors import UserError, listing
 from lotcast.tables.arrays import TEXT, from_series, plain
+from lotcast.tables.conventions import decimal_of
 from lotcast.tables.databases import is_url, read_query
 from lotcast.tables.delimited import read_text
 from lotcast.tables.keys import column_names, match_columns
 from lotcast.tables.limits import check_width
-from lotcast.tables.locations import require_files
+from lotcast.tables.locations import is_pattern, require_files
 from lotcast.tables.parts import PART_BYTES, Part, Request, Source
 
 _PARQUET_CELLS = 2_000_000
@@ -56,7 +59,10 @@ def _read_files(files: list[Path], folder: Path, request: Request) -> Iterator[P
     known: dict[str, None] = {}
     first: tuple[Path, Part] | None = None
     for file, size in zip(files, sizes, strict=True):
-        for part in _read_file(file, request):
+        for at, part in enumerate(_read_file(file, request)):
+            if not at:
+                shown = (decimal_of(rows.columns) for rows in (part.cells[:5], part.cells))
+                decimal = next(filter(None, shown), None) if len(files) > 1 else None
             cells = _with_partitions(part.cells, file, folder)
             spelling = match_columns(known, cells.column_names)
             names = [spelling.get(name, name) for name in cells.column_names]
@@ -64,6 +70,7 @@ def _read_files(files: list[Path], folder: Path, request: Request) -> Iterator[P
                 part,
                 cells=cells.rename_columns(names) if names != cells.column_names else cells,
                 progress=(done + part.progress * size) / total,
+                decimal=decimal,
             )
             known.update(dict.fromkeys(names))
             first = first or (file, replace(part, cells=part.cells.schema.empty_table()))
@@ -89,8 +96,9 @@ def _compare_columns(first: tuple[Path, Part], later: tuple[Path, Part], request
 
 def _with_partitions(cells: pa.Table, file: Path, folder: Path) -> pa.Table:
     """Partitioned data keeps some columns in its folders' names, as in line=A/part-0.parquet."""
-    if folder in file.parents:
-        for name, equals, value in (p.partition("=") for p in file.relative_to(folder).parts[:-1]):
+    if folder in file.parents or is_pattern(folder):
+        below = file.parent if is_pattern(folder) else file.parent.relative_to(folder)
+        for name, equals, value in (part.partition("=") for part in below.parts):
             if equals and name not in cells.column_names:
                 cell = None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value)
                 cells = cells.append_column(name, pa.repeat(pa.scalar(cell, TEXT), len(cells)))
@@ -128,9 +136,17 @@ def _read_parquet(path: Path) -> Iterator[Part]:
             check_width(len(schema), path.name)
             kept = [at for at, n in enumerate(schema.names) if not n.startswith("__index_level_")]
             names = column_names(schema.field(at).name for at in kept)
+            # pandas keeps an index that counts as a range in the metadata, and not as a column.
+            indexes = (schema.pandas_metadata or {}).get("index_columns", [])
+            counted = [
+                i for i in indexes if isinstance(i, dict) and i["name"] not in (None, *names)
+            ]
             for batch in file.iter_batches(max(_PARQUET_CELLS // max(len(kept), 1), 2_000)):
-                done += batch.num_rows
                 cells = pa.table([plain(batch.column(at)) for at in kept], names)
+                for index in counted:
+                    rows = index["start"] + index["step"] * np.arange(done, done + len(batch))
+                    cells = cells.add_column(0, str(index["name"]), pa.array(rows))
+                done += len(batch)
                 yield Part(cells, done / file.metadata.num_rows, typed=True)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError, OSError) as error:
         raise UserError(
@@ -141,11 +157,9 @@ def _read_parquet(path: Path) -> Iterator[Part]:
 def _gathered(parts: Iterable[Part]) -> Iterator[Part]:
     """Join small parts of one kind, so that a thousand daily files read like one file."""
     group: list[Part] = []
-    size = 0
+    size, kind = 0, attrgetter("separator", "decimal", "cells.schema")
     for part in parts:
-        if group and (
-            part.separator != group[0].separator or part.cells.schema != group[0].cells.schema
-        ):
+        if group and kind(part) != kind(group[0]):
             yield _as_one(group)
             group, size = [], 0
         group.append(part)

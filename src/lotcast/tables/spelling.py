@@ -16,8 +16,11 @@ MISSING_VALUE |= {"–", "—", "-nan", "inf", "+inf", "-inf", "infinity", "-inf
 TRUTH = {"true": 1.0, "false": 0.0}
 
 _SIGNED = re.compile(
-    r"[$€£¥]? ?(?P<sign>[-+(]?) ?[$€£¥]? ?(?P<body>[\d.,].*?)(?P<end>[-)]?) ?[%$€£¥]?"
+    r"([<>≤≥]=?)? ?[$€£¥]? ?(?P<sign>[-+(]?) ?[$€£¥]? ?(?P<body>[\d.,].*?)(?P<end>[-)]?)"
+    r" ?[%$€£¥]?"
 )
+#: Below a limit of detection or quantification that the cell only names.
+_UNDETECTED = re.compile(r"< ?(l?lo[dqr]|[a-z]?[dqr]l|l[dq]|nwg|[bn]g|.*限.?)\b.*|bdl|blo?q")
 _PLAIN = re.compile(r"(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?", re.ASCII)
 _GROUPED = re.compile(
     r"(?P<whole>[1-9]\d{0,2}(?P<mark>[.,' ’])(\d{2,3}(?P=mark))*\d{3})"
@@ -29,14 +32,17 @@ _LONGEST = 64
 
 
 def _split(cell: str) -> tuple[float, str]:
-    """The sign and the bare digits and marks."""
+    """A factor, and the bare digits and marks. A value below a limit counts as half of it."""
+    if cell.replace(".", "", 1).isdigit() and cell.isascii():
+        return 1.0, cell
     if not cell.isascii():
         cell = unicodedata.normalize("NFKC", cell).replace("−", "-").replace("–", "-")
-    parts = _SIGNED.fullmatch(cell.strip().lower()) if len(cell) <= _LONGEST else None
+    cell = cell.strip().lower() if len(cell) <= _LONGEST else ""
+    parts = _SIGNED.fullmatch(cell)
     signs = {"": 1.0, "+": 1.0, "-": -1.0, "()": -1.0}
     if parts is None or (sign := parts["sign"] + parts["end"]) not in signs:
-        return 1.0, ""
-    return signs[sign], parts["body"]
+        return 1.0, "0" if _UNDETECTED.fullmatch(cell) else ""
+    return 0.5 if cell[0] in "<≤" and signs[sign] > 0 else signs[sign], parts["body"]
 
 
 def read_number(cell: str, decimal: str) -> float | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lotcast.tables.arrays import Cells
@@ -24,9 +25,10 @@ class Tally:
         """Record the next cells: `read` of them were read, and `unread` marks the unreadable."""
         if unread is not None and len(rows := np.flatnonzero(unread)):
             self.unread += len(rows)
-            rows = rows[: max(_EXAMPLES - len(self.first_rows), 0)]
-            for row, cell in zip(rows.tolist(), cells.take(rows).to_pylist(), strict=True):
-                self.first_rows.setdefault(str(cell), self.rows + row + 1)
+            written = cells.take(rows)
+            strays = pc.unique(written)[: max(_EXAMPLES - len(self.first_rows), 0)]
+            for cell, at in zip(strays, pc.index_in(strays, written).to_pylist(), strict=True):
+                self.first_rows.setdefault(str(cell), self.rows + int(rows[at]) + 1)
         self.read += read
         self.rows += len(cells)
 

@@ -10,6 +10,8 @@ from lotcast.tables.columns import Values, may_be_numbers, text_values, typed_va
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.numbers import Numbers
 from lotcast.tables.parts import Request
+from lotcast.tables.spelling import is_ambiguous
+from lotcast.tables.units import DURATION
 
 MOST_LABELS = 1_000
 
@@ -30,13 +32,14 @@ def read_target(
         return typed_values(cells, conventions)
     words, numbers = conventions.words(cells), Numbers(name)
     if may_be_numbers(words):
-        values = numbers.parse(cells, conventions)
+        values = numbers.parse(conventions.in_one_spelling(name, cells), conventions)
         if not classes:
             check_target(numbers)
         if numbers.read and not numbers.unread:
-            if not classes and (
-                request.for_model or pc.count_distinct(words).as_py() > MOST_LABELS
-            ):
+            labels = pc.unique(words).drop_null()[: MOST_LABELS + 1].to_pylist()
+            # Text is read again later, when it is no longer known what its file meant by 1,234.
+            is_open = conventions.units.get(name) == DURATION or any(map(is_ambiguous, labels))
+            if not classes and (request.for_model or len(labels) > (2 if is_open else MOST_LABELS)):
                 return np.require(values, requirements="W")
             return text_values(name, without(words, np.isnan(values)))
     written = pc.unique(as_text(cells)).drop_null()

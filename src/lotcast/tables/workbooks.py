@@ -3,19 +3,30 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetVisibleEnum,
+)
 
 from lotcast.core.errors import UserError, listing
-from lotcast.tables.arrays import from_objects
+from lotcast.tables.arrays import cell_text, from_objects
 from lotcast.tables.data_rows import only_data
 from lotcast.tables.keys import match_column
-from lotcast.tables.layout import HEAD_ROWS, find_layout, is_value
+from lotcast.tables.layout import HEAD_ROWS, find_layout, is_value, preamble_length
 from lotcast.tables.limits import MAX_SHEET_CELLS, check_expansion, check_memory
 from lotcast.tables.parts import Part, Request
 
+_HEAD_LINES = 2_000
+#: A quoted or escaped % is only a label.
+_PERCENT_FORMAT = re.compile(r'([^"\\%]|"[^"]*"|\\.)*%')
 _FILLED_CELL = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>(?!</c>)')
 
 
@@ -26,29 +37,70 @@ def read_workbook(path: Path, request: Request) -> Iterator[Part]:
             _check_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
             sheet = _choose_sheet(workbook, request.options.sheet, path.name)
-            rows = sheet.to_python(empty_as_none=True)
+            rows = _rows(sheet, _percentages(path, sheet.name))
     except (CalamineError, zipfile.BadZipFile) as error:
         raise UserError(
             f"{path.name} cannot be opened as a workbook ({error}). If it is a zip archive, "
             "unpack it; if it has a password or is damaged, save it again from Excel."
         ) from None
-    head = [
-        [
-            "" if cell is None else str(cell).removesuffix(".0" * isinstance(cell, float))
-            for cell in row
-        ]
-        for row in rows[:HEAD_ROWS]
-    ]
-    if layout := find_layout(head, request, path.name):
+    for at in request.options.skipped(0, len(rows), last=True):
+        request.note(f"Skipped the rows {request.options.skip_rows}, as asked.")
+        rows[at] = []
+    above = preamble_length(["\t".join(_texts(row[:20])) for row in rows[:_HEAD_LINES]], request)
+    head = list(map(_texts, rows[above : above + HEAD_ROWS]))
+    if layout := find_layout(head, above, request, path.name):
         request.note(f"Read sheet {sheet.name!r}.")
-        body = rows[layout.start :]
+        body = list(filter(None, rows[above + layout.start :]))
         columns = zip(*body, strict=True) if body else [()] * len(layout.header)
         cells = pa.table([from_objects(column) for column in columns], layout.names)
         yield from only_data(iter([Part(cells)]), layout, request)
 
 
+def _texts(row: list[Any]) -> list[str]:
+    return ["" if c is None else str(c).removesuffix(".0" * isinstance(c, float)) for c in row]
+
+
+def _rows(sheet: CalamineSheet, percentages: set[tuple[int, int]]) -> list[list[Any]]:
+    """The rows from the first on, with the values that the sheet shows."""
+    top, left = sheet.start or (0, 0)
+    rows: list[list[Any]] = [*([] for _ in range(top)), *sheet.to_python(empty_as_none=True)]
+    with suppress(MergedCellsNotSupported):
+        for (first, column), (last, _) in sheet.merged_cell_ranges:
+            if top <= first < len(rows) and 0 <= column - left < sheet.width:
+                for row in rows[first + 1 : last + 1]:
+                    row[column - left] = rows[first][column - left]
+    for at, column in percentages:
+        if isinstance(value := rows[at][column - left], int | float):
+            rows[at][column - left] = f"{cell_text(float(f'{100 * value:.15g}'))}%"
+    return rows
+
+
+def _percentages(path: Path, sheet: str) -> set[tuple[int, int]]:
+    """The cells of an .xlsx sheet that show 0.12 as 12%. Calamine reads no number formats."""
+    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as archive:
+        if re.search(
+            rb'<xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%', archive.read("xl/styles.xml")
+        ):
+            from openpyxl import load_workbook
+
+            with (
+                path.open("rb") as file,
+                closing(load_workbook(file, True, data_only=True)) as book,
+            ):
+                book[sheet].reset_dimensions()
+                return {
+                    (cell.row - 1, cell.column - 1)
+                    for row in book[sheet].iter_rows()
+                    for cell in row
+                    if cell.value is not None and _PERCENT_FORMAT.match(cell.number_format)
+                }
+    return set()
+
+
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, source: str) -> CalamineSheet:
     def load(name: str) -> CalamineSheet:
+        with suppress(MergedCellsNotSupported):
+            return workbook.get_sheet_by_name(name, load_merged_cells=True)
         return workbook.get_sheet_by_name(name, load_merged_cells=False)
 
     names = workbook.sheet_names

@@ -155,6 +155,8 @@ def _write_workbook(tables: Iterable[pa.Table], path: Path) -> None:
     sheet = workbook.create_sheet("Lotcast")
 
     def inert(value: object) -> object:
+        if isinstance(value, int | float) and value % 1 == 0 and 1e15 <= abs(value) < 1e20:
+            value = str(int(value))  # an id, of which Excel would keep 15 digits
         if not isinstance(value, str):
             return value
         cell = Cell(sheet, 1, 1, ILLEGAL_CHARACTERS_RE.sub("", value))

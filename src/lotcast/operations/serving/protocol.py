@@ -13,6 +13,7 @@ import pandas as pd
 from lotcast.core.errors import UserError, listing
 from lotcast.models.model import FittedModel
 from lotcast.tables import Table, match_columns, read_bytes, read_table
+from lotcast.tables.clocks import add_clocks
 
 MAX_CELLS = 10_000_000
 _FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
@@ -41,8 +42,8 @@ def table_from_csv(model: FittedModel, body: bytes) -> Table:
 
 def table_from_json(model: FittedModel, body: bytes) -> Table:
     """Read a request in any of MLflow's JSON formats into the model's columns."""
-    kinds = model.preprocessor.kinds
-    columns = _columns(body, [*kinds, *filter(None, [model.roles.id])])
+    kinds, clocks = model.preprocessor.kinds, model.conventions.clocks
+    columns = _columns(body, [*kinds, *filter(None, [model.roles.id]), *clocks.values()])
     rows = max(map(len, columns.values()), default=0)
     numbers: Columns = {}
     others: dict[str, pd.Series] = {}
@@ -68,7 +69,7 @@ def table_from_json(model: FittedModel, body: bytes) -> Table:
         parts.append(_flawless(table).frame)
         notes = table.notes
     frame = pd.concat(parts, axis=1) if len(parts) > 1 else parts[0]
-    return Table(frame, notes, model.conventions)
+    return Table(add_clocks(frame, clocks), notes, model.conventions)
 
 
 def to_json_bytes(predictions: pd.DataFrame, notes: list[str]) -> bytes:
