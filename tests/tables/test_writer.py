@@ -80,3 +80,9 @@ def test_inputs_are_never_overwritten(save, tmp_path):
 def test_bad_output_paths(name, message, save):
     with pytest.raises(UserError, match=message):
         write_table([pd.DataFrame({"a": [1]})], save("x").parent / name)
+
+
+def test_long_ids_keep_their_digits_in_a_workbook(tmp_path):
+    ids = [10**15 + 1, 2**60 + 1]
+    write_table([pd.DataFrame({"id": ids, "n": [1, 2]})], tmp_path / "out.xlsx")
+    assert read_table(tmp_path / "out.xlsx").frame.id.astype(str).tolist() == list(map(str, ids))

@@ -32,10 +32,10 @@ class Numbers(Tally):
     def parse(self, cells: Cells, conventions: Conventions) -> NDArray[np.float64]:
         """Parse the column's next cells. Missing, infinite and unreadable ones become NaN."""
         unread = None
-        if not is_text(cells):
+        if cells.type == TIME:
+            values, unread = np.full(len(cells), np.nan), as_mask(cells.is_valid())
+        elif not is_text(cells):
             values = as_floats(cells)
-            if cells.type == TIME:
-                values, unread = np.full(len(cells), np.nan), as_mask(cells.is_valid())
         elif conventions.decimal == "." and (clean := _cast(cells)) is not None:
             values = clean
         else:
