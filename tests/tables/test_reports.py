@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from support import prepare, process_table
 
 from lotcast.core.errors import UserError
 from lotcast.tables import ReadOptions, read_table
@@ -193,3 +194,18 @@ def test_aligned_text(style, read):
 def test_a_stray_tab_is_not_the_separator(read):
     text = "tag;value;ms\t\n" + "oven;200.6;4600\t0\n" * 9
     assert list(read(text).frame) == ["tag", "value", "ms"]
+
+
+def test_a_lot_named_only_in_its_first_row_is_refused():
+    rows = process_table(100).assign(lot=[None if n % 10 else f"L{n}" for n in range(100)])
+    with pytest.raises(UserError, match=r"'lot' is empty in 90%.*--ignore"):
+        prepare(rows)
+    assert prepare(rows, ignore="lot").problem.roles.lot is None
+
+
+def test_the_time_of_day_alone_is_no_time_column():
+    times = pd.date_range("2024-03-13", periods=100, freq="47min")
+    rows = process_table(100).assign(Date=times.date, Time=times.time)
+    assert len(set(prepare(rows, time="Date").problem.times)) == 100
+    with pytest.raises(UserError, match="--time 'Date'"):
+        prepare(rows, time="Time")

@@ -144,7 +144,7 @@ def test_a_column_of_nat_is_missing():
 
 
 def test_percentages_agree_between_a_workbook_and_its_csv(tmp_path):
-    rows = process_table(60).assign(x1=np.random.default_rng(0).integers(100, 160, 60) / 1000)
+    rows = process_table(60).assign(x1=np.arange(100, 160) / 1000)
     rows.assign(x1=rows.x1.map("{:.1%}".format)).to_csv(text := tmp_path / "a.csv", index=False)
     rows.to_excel(workbook := tmp_path / "a.xlsx", index=False)
     fractions = fit(None, data=workbook, learners="linear", split="random").model

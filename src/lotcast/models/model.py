@@ -92,7 +92,8 @@ class FittedModel:
     @cached_property
     def conventions(self) -> Learned:
         """How the training table wrote numbers, dates and missing values."""
-        return learned_conventions(self.card, self.preprocessor, self.reference)
+        outcomes = [self.target.name, *self.roles.late]
+        return learned_conventions(self.card, self.preprocessor, self.findings.domain, outcomes)
 
     @cached_property
     def spec(self) -> Spec | None:
@@ -235,7 +236,7 @@ class FittedModel:
     def features(self, frame: pd.DataFrame) -> Matrix:
         """The feature matrix for a frame whose columns are spelt as in training."""
         features = self.preprocessor.transform(frame, self.conventions)
-        check_percentages(features, self.preprocessor, self.reference, self.conventions.units)
+        check_percentages(features, self.preprocessor, self.findings.domain, self.conventions.units)
         return features
 
     def encode(self, frame: pd.DataFrame) -> Encoded:

@@ -20,6 +20,7 @@ from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.training.budget import default_seconds
 from lotcast.training.ingestion.data_warnings import data_warnings
 from lotcast.training.ingestion.dependence.structure import Structure, find_structure
+from lotcast.training.ingestion.lot_and_time import check_lot_and_time
 from lotcast.training.ingestion.roles import assign_roles, describe_roles
 
 MIN_ROWS = 20
@@ -96,7 +97,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         raise _too_few(len(frame), "labelled rows")
 
     roles, _ = assign_roles(frame, target.name, recipe)
-    _check_filled(frame, roles)
+    check_lot_and_time(frame, roles, recipe, conventions)
     notes += data_warnings(frame, truth, target, roles, recipe)
     times = None if roles.time is None else read_times(frame[roles.time], conventions)
     if recipe.window is not None:
@@ -162,16 +163,6 @@ def read_times(values: pd.Series, conventions: ReadOptions) -> Array:
     if not np.isfinite(times).any():
         raise UserError(f"The time column {values.name!r} holds no dates or numbers.")
     return np.where(np.isfinite(times), times, times[np.isfinite(times)].min())
-
-
-def _check_filled(frame: pd.DataFrame, roles: Roles) -> None:
-    """Rows without a lot or time fall into folds as if independent, which flatters the score."""
-    for role, name in (("lot", roles.lot), ("time", roles.time)):
-        if name is not None and (empty := frame[name].isna().mean()) > 0.5:
-            raise UserError(
-                f"The {role} column {name!r} is empty in {empty:.0%} of the rows, so the score "
-                f"would be too good. Give every row its {role}, or drop --{role}."
-            )
 
 
 def _check_acceptance(recipe: Recipe, target: Target) -> None:
