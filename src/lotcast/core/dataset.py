@@ -33,6 +33,7 @@ class Dataset:
 
     @property
     def width(self) -> int:
+        """How many features there are."""
         return int(self.features.shape[1])
 
     @property
@@ -48,6 +49,7 @@ class Dataset:
         return self.target.astype(np.float32)[:, None]
 
     def take(self, rows: Rows) -> "Dataset":
+        """Only these rows."""
         return replace(
             self,
             features=self.features[rows],
@@ -57,6 +59,7 @@ class Dataset:
         )
 
     def sample(self, most: int, seed: int = 0) -> "Dataset":
+        """Up to `most` random rows, in order."""
         if len(self) <= most:
             return self
         return self.take(np.sort(np.random.default_rng(seed).choice(len(self), most, False)))

@@ -65,9 +65,11 @@ class Control:
 
     @property
     def out_of_time(self) -> bool:
+        """Whether the deadline has passed."""
         return time.monotonic() > self.deadline
 
     def record(self, rounds: int, predicted: Predictions) -> None:
+        """Keep the predictions for `valid` after this many rounds, and their loss."""
         assert self.valid is not None
         self.stages[rounds] = predicted.astype(np.float32)
         self.curve[rounds] = float(row_losses(self.valid.target, predicted).mean())

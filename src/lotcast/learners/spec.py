@@ -19,6 +19,7 @@ class Range(Settings):
 
     @property
     def is_whole(self) -> bool:
+        """Whether only whole numbers are tried."""
         return isinstance(self.low, int) and isinstance(self.high, int)
 
     @model_validator(mode="after")

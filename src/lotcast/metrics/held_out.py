@@ -20,6 +20,7 @@ class HeldOut:
     baseline: LabelledPredictions
 
     def take(self, rows: Rows) -> "HeldOut":
+        """Only these rows."""
         return HeldOut(
             self.keys[rows], self.units[rows], self.predictions.take(rows), self.baseline.take(rows)
         )

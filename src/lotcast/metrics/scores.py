@@ -26,12 +26,14 @@ class LabelledPredictions:
     positive: int | None = None
 
     def take(self, rows: Rows) -> "LabelledPredictions":
+        """Only these rows."""
         return LabelledPredictions(
             self.truth[rows], self.predicted[rows], self.chosen[rows], self.positive
         )
 
     @classmethod
     def join(cls, parts: "list[LabelledPredictions]") -> "LabelledPredictions":
+        """The parts, one after the other."""
         sides = zip(*((part.truth, part.predicted, part.chosen) for part in parts), strict=True)
         truth, predicted, chosen = map(np.concatenate, sides)
         return cls(truth, predicted, chosen, parts[0].positive)
@@ -60,6 +62,7 @@ class Metric:
 
     @property
     def perfect(self) -> float:
+        """The best score that is possible."""
         return self.bounds[self.higher_is_better]
 
     def __call__(self, predictions: LabelledPredictions) -> float:

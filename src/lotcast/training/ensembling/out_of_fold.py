@@ -35,6 +35,7 @@ class OutOfFold:
 
     @cached_property
     def truth(self) -> Array:
+        """Their target."""
         return self.plan.prepared.data.target[self.rows]
 
     @cached_property

@@ -54,6 +54,7 @@ class Prepared:
 
     @property
     def notes(self) -> list[str]:
+        """What the user should know about the table and the learners."""
         notes = self.problem.notes + self.portfolio.notes
         return [*notes, leak_warning(self.leaks)] if self.leaks else notes
 

@@ -36,6 +36,7 @@ class TrialHistory:
         return self._numbered
 
     def add(self, trial: Trial) -> None:
+        """Record a finished trial, in the journal too."""
         if self._journal is not None:
             self._journal.add(trial)
         self._record(trial)
@@ -62,6 +63,7 @@ class TrialHistory:
         return [trial for trial in self.trials if trial.number in self.weights]
 
     def of(self, learner: str) -> list[Trial]:
+        """One learner's trials."""
         return [trial for trial in self.trials if trial.config.learner == learner]
 
     def weight(self, trials: list[Trial]) -> float:

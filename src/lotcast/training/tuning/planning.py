@@ -81,6 +81,7 @@ class SearchPlan:
 
     @property
     def loss_name(self) -> str:
+        """The metric that the search minimises."""
         return "log_loss" if self.prepared.data.classes else "mae" if self.absolute else "rmse"
 
     def shown_loss(self, loss: float) -> float:

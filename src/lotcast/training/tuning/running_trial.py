@@ -31,14 +31,17 @@ class RunningTrial:
 
     @property
     def unsent(self) -> int:
+        """How many folds have yet to go to a worker."""
         return len(self.plan.folds) - self.sent
 
     @property
     def running(self) -> int:
+        """How many folds are with the workers."""
         return self.sent - len(self.outcomes)
 
     @property
     def seconds_per_fold(self) -> float:
+        """As measured, or else as expected."""
         done = [outcome.busy_seconds for outcome in self.outcomes.values()]
         return float(np.mean(done)) if done else self.expected
 

@@ -57,10 +57,12 @@ class Sizing:
         return prepared.portfolio.tunes and not prepared.problem.recipe.final
 
     def is_in_parts(self, rows: int) -> bool:
+        """Whether a fit on this many rows goes through them part by part."""
         is_able = self.trial.config.learner in _LEARNERS_IN_PARTS
         return is_able and self._is_free and rows > 2 * PART_ROWS
 
     def rounds(self, rows: int) -> float:
+        """How many rounds this many rows are worth."""
         trial, ratio = self.trial, rows / self.plan.fit_rows
         if not self._is_boosted:
             return trial.rounds

@@ -83,4 +83,5 @@ class Study:
         return self._running[number].should_prune()
 
     def finish(self, trial: Trial) -> None:
+        """Tell the sampler how a trial ended."""
         self._study.tell(self._running.pop(trial.number), trial.loss, _STATES[trial.state])

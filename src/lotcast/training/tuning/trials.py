@@ -43,6 +43,7 @@ class Trial:
 
     @property
     def label(self) -> str:
+        """Its name in the leaderboard and in MLflow."""
         return f"{self.config.learner}-{self.number}"
 
 
@@ -56,6 +57,7 @@ class Journal:
         return len(list(self.folder.glob("[0-9]*")))
 
     def read(self) -> list[Trial]:
+        """The finished trials, in order."""
         trials = []
         for path in sorted(self.folder.glob("[0-9]*")):
             try:
@@ -66,9 +68,11 @@ class Journal:
         return trials
 
     def add(self, trial: Trial) -> None:
+        """Write one trial, whole or not at all."""
         with atomic(self.folder / f"{trial.number:06}") as scratch:
             scratch.mkdir()
             storage.write(trial, scratch / "trial")
 
     def clear(self) -> None:
+        """Delete the journal."""
         shutil.rmtree(self.folder, ignore_errors=True)
