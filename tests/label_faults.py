@@ -54,7 +54,15 @@ def _cracks(rows, seed):
 def _leaks(rows, seed):
     """Past a setting that is seldom reached, the result is fifty times the usual."""
     frame = strengths(rows, seed)
-    frame.loc[frame.x3.nlargest(max(rows // 150, 8)).index, "y"] *= 50
+    frame.loc[frame.x3.nlargest(max(rows // 250, 5)).index, "y"] *= 50
+    return frame
+
+
+def _spikes(rows, seed):
+    """One result in seventy is tens of times the usual, and no column says which."""
+    frame, random = strengths(rows, seed), np.random.default_rng(seed + 1)
+    spiking = random.choice(rows, rows // 70, replace=False)
+    frame.loc[spiking, "y"] *= random.uniform(20, 60, len(spiking))
     return frame
 
 
@@ -74,5 +82,6 @@ REAL = {
     ),
     "cracks": _cracks,
     "leaks": _leaks,
+    "spikes": _spikes,
     "large batch": _large_batch,
 }

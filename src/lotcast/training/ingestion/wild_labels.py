@@ -16,8 +16,8 @@ from lotcast.models.preprocessing import fit_preprocessor
 from lotcast.training.ingestion.folds import sampled
 from lotcast.training.ingestion.problem import Problem
 
-#: At either end. More than this share are a part of the process, whatever their size.
-_MOST_SHARE = 0.02
+#: At either end. More than both of these are a part of the process, whatever their size.
+_MOST_SHARE, _MOST_LABELS = 0.005, 5
 #: A lone suspect is twice the size of the next label. Each such share of rows adds one to that.
 _SHARE_PER_RATIO = 0.004
 #: The labels that show how heavy the tail is, and the chance that such a tail gives a suspect.
@@ -47,7 +47,7 @@ def find_wild_labels(problem: Problem) -> Rows:
 
 
 def _most(rows: int) -> int:
-    return max(int(_MOST_SHARE * rows), min(rows // 25, 3))
+    return max(int(_MOST_SHARE * rows), min(rows // 25, _MOST_LABELS))
 
 
 def _greatest(values: Array, count: int) -> Rows:
