@@ -20,14 +20,16 @@ def takes_logarithm(model):
 
 
 def test_a_multiplicative_target_is_learnt_on_its_logarithm(tmp_path):
-    fit(skewed(400, 0), learners="linear", max_trials=4).model.save(tmp_path / "model")
-    model, new = load_model(tmp_path / "model"), skewed(20_000, 1)
-    told, best = model.predict(new), np.exp(new.a + 0.5 * new.b + 0.02)
-    assert (told.prediction - new.y).std() < 1.15 * (best - new.y).std()
-    assert told.lower.min() > 0
-    inside = new.y.between(told.lower, told.upper)
+    new, inside = skewed(20_000, 99), []
+    best = np.exp(new.a + 0.5 * new.b + 0.02)
+    for seed in range(4):
+        fit(skewed(400, seed), learners="linear", max_trials=4).model.save(tmp_path / str(seed))
+        told = load_model(tmp_path / str(seed)).predict(new)
+        assert (told.prediction - new.y).std() < 1.15 * (best - new.y).std()
+        assert told.lower.min() > 0
+        inside.append(new.y.between(told.lower, told.upper))
     for region in (best < best.quantile(0.2), best > best.quantile(0.99)):
-        assert 0.85 < inside[region].mean() < 0.98
+        assert np.mean(inside, axis=0)[region].mean() == pytest.approx(0.9, abs=0.06)
 
 
 def test_the_logarithm_predicts_the_mean_and_not_the_median():
@@ -43,6 +45,12 @@ def test_the_logarithm_loses_where_effects_add_up():
     trained = fit(frame, learners="linear", max_trials=4, ensemble="best", split="random")
     assert any(trial.config.takes_logarithm for trial in trained.evaluation.choices.search.complete)
     assert takes_logarithm(trained.model) == [False]
+
+
+def test_the_few_largest_rows_do_not_spoil_the_small_ones():
+    model, new = fit(skewed(400, 0), max_trials=6, ensemble="stack").model, skewed(5_000, 1)
+    small = new[np.exp(new.a + 0.5 * new.b) < 0.2]
+    assert np.median(np.abs(model.predict(small).prediction / small.y - 1)) < 0.2
 
 
 def test_a_skewed_target_may_be_zero():

@@ -1,7 +1,7 @@
 """The validation rows on which an ensemble is chosen, and the trials' predictions for them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -22,11 +22,13 @@ class OutOfFold:
 
     plan: SearchPlan
     is_kept: Array | slice = field(default_factory=lambda: slice(None))
+    #: For all validation rows, what their errors are divided by, if they differ in size.
+    error_sizes: Array | None = None
 
     def divide(self, rows: Rows) -> tuple["OutOfFold", "OutOfFold"]:
         """All validation rows but these rows of the table, and these."""
         is_among = np.isin(self.rows, rows)
-        return OutOfFold(self.plan, ~is_among), OutOfFold(self.plan, is_among)
+        return replace(self, is_kept=~is_among), replace(self, is_kept=is_among)
 
     @cached_property
     def rows(self) -> Rows:
@@ -39,6 +41,13 @@ class OutOfFold:
         return self.plan.prepared.data.target[self.rows]
 
     @cached_property
+    def sizes(self) -> Array:
+        """What their errors are divided by."""
+        if self.error_sizes is None:
+            return np.ones(len(self.rows))
+        return self.error_sizes[self.is_kept]
+
+    @cached_property
     def parts(self) -> Rows:
         """Per row, one of a few parts. Lots and stretches of time stay whole."""
         _, unit = np.unique(self.plan.prepared.plan.units(self.rows), return_inverse=True)
@@ -49,13 +58,14 @@ class OutOfFold:
         return np.array([np.asarray(trial.predicted)[self.is_kept] for trial in trials])
 
     def loss(self, predicted: Predictions) -> float:
-        """The mean row loss that the search minimises."""
-        return float(row_losses(self.truth, predicted, self.plan.absolute).mean())
+        """The mean row loss that the choice minimises."""
+        losses = row_losses(self.truth, predicted, self.plan.absolute)
+        return float(np.mean(losses / self.sizes ** (1 if self.plan.absolute else 2)))
 
     def blender(self, trials: list[Trial], at: Rows | slice = slice(None)) -> Blender:
         """A blender of these trials, on the rows at these positions."""
         each = (np.asarray(trial.predicted)[self.is_kept][at] for trial in trials)
-        return Blender.of(self.truth[at], each, self.plan.absolute)
+        return Blender.of(self.truth[at], each, self.plan.absolute, self.sizes[at])
 
     def others(self, part: int) -> Rows:
         """The positions outside a part, or all if there is only one."""

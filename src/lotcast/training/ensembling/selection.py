@@ -9,6 +9,7 @@ from lotcast.core.arrays import Array, Predictions, Rows
 from lotcast.models.ensemble import Blend, Combiner, Ensemble, LinearStacker, Threshold
 from lotcast.models.member import Config, Member
 from lotcast.training.context import RunContext
+from lotcast.training.ensembling.error_sizes import error_sizes
 from lotcast.training.ensembling.out_of_fold import OutOfFold
 from lotcast.training.ensembling.stacking import fit_linear_stacker, fit_stack
 from lotcast.training.portfolio import spec_for
@@ -61,7 +62,8 @@ def stack_or_blend(context: RunContext, *studies: SearchResult) -> Choices:
     turn, and the score comes from those choices, which luck in that fold cannot have favoured.
     """
     search = SearchResult.join(studies)
-    prepared, everything = search.plan.prepared, OutOfFold(search.plan)
+    prepared = search.plan.prepared
+    everything = OutOfFold(search.plan, error_sizes=error_sizes(search))
     seconds = context.budget(prepared.problem).left_for_fits * context.workers.count
     shipped = _choose(everything, search.complete, seconds)
     if not prepared.plan.is_cross_validated:
@@ -83,7 +85,9 @@ def _choose(validation: OutOfFold, complete: list[Trial], seconds: float) -> Cho
         return Blend(weights if len(at) == len(truth) else validation.blender(trials, at).weights())
 
     def stack(at: Rows) -> LinearStacker:
-        return fit_linear_stacker(members[:, at], truth[at], blend(at).weights)
+        return fit_linear_stacker(
+            members[:, at], truth[at], blend(at).weights, validation.sizes[at]
+        )
 
     if recipe.ensemble != "stack":
         choices.append(_validated(validation, "blend", trials, weights, blend))

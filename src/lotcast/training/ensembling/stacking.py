@@ -23,19 +23,25 @@ _CROSS_VALIDATED_ROWS = 2_000
 _FIT_SECONDS = 0.3
 
 
-def fit_linear_stacker(outputs: Array, truth: Array, prior: Array) -> LinearStacker:
-    """Non-negative weights and a bias per output, pulled towards `prior` and zero."""
+def fit_linear_stacker(
+    outputs: Array, truth: Array, prior: Array, sizes: Array | None = None
+) -> LinearStacker:
+    """Non-negative weights and a bias per output, pulled towards `prior` and zero.
+
+    A numeric target's errors are divided by their `sizes`.
+    """
     from scipy.optimize import minimize
 
     every = outputs.size // _MOST_VALUES + 1
     margins, truth = to_margins(outputs[:, ::every].astype(np.float64)), truth[::every]
+    sizes = np.ones((len(truth), 1)) if sizes is None else sizes[::every, None]
     count, rows, outputs = margins.shape
     classes = outputs if outputs > 1 else 0
     centre, spread = 0.0, 1.0
     if not classes:
         # In units of the error, as log loss is, so that the prior has the same pull.
         centre = truth.mean()
-        spread = float(np.std(prior @ margins[:, :, 0] - truth)) or 1.0
+        spread = float(np.std((prior @ margins[:, :, 0] - truth) / sizes[:, 0])) or 1.0
     flat = ((margins - centre) / spread).reshape(count, -1)
     wanted = np.eye(classes)[truth] if classes else ((truth - centre) / spread)[:, None]
     start = np.concatenate([prior, np.zeros(outputs)])
@@ -44,11 +50,11 @@ def fit_linear_stacker(outputs: Array, truth: Array, prior: Array) -> LinearStac
         predicted = from_margins(
             (params[:count] @ flat).reshape(rows, -1) + params[count:], classes
         )
-        errors = predicted - wanted
+        errors = (predicted - wanted) / sizes**2
         if classes:
             loss = -np.log(predicted[np.arange(rows), truth] + 1e-300).sum()
         else:
-            loss = np.square(errors).sum() / 2
+            loss = np.square(errors * sizes).sum() / 2
         gradient = np.concatenate([flat @ errors.ravel(), errors.sum(axis=0)])
         pull = params - start
         return (loss + _PRIOR_ROWS * pull @ pull / 2) / rows, (gradient + _PRIOR_ROWS * pull) / rows

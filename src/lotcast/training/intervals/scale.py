@@ -158,7 +158,7 @@ def fit_scale(residuals: Residuals, errors: Array, units: Array) -> tuple[Scale,
         return _fit_factors(residuals, errors, units)
     # Unlike a factor's last bin, a power goes on growing with the rare large predictions.
     growth = np.log(np.maximum(predicted, floor) / floor)
-    power = _best_power(np.abs(errors) + 1e-12, growth, len(errors))
+    power = min(_best_power(np.abs(errors) + 1e-12, growth, len(errors)), 1)
     scale, scales = _fit_factors(residuals, errors / np.exp(power * growth), units)
     return replace(scale, power=power, floor=floor), scales * np.exp(power * growth)
 

@@ -24,10 +24,12 @@ class Blender:
         self._classification, self._absolute = classification, absolute
 
     @classmethod
-    def of(cls, truth: Array, candidates: Iterable[Any], absolute: bool) -> "Blender":
-        """From each candidate's predictions for the same rows."""
+    def of(
+        cls, truth: Array, candidates: Iterable[Any], absolute: bool, sizes: Array | float = 1.0
+    ) -> "Blender":
+        """From each candidate's predictions for the same rows. Errors are divided by `sizes`."""
         candidates = list(candidates)
-        table = np.array([outcomes(truth, predicted) for predicted in candidates])
+        table = np.array([outcomes(truth, predicted) / sizes for predicted in candidates])
         return cls(table, candidates[0].shape[1] > 1, absolute)
 
     def loss(self, weights: Array) -> float:

@@ -69,8 +69,10 @@ class Proposer:
         if not history.of(config.learner) and config.learner not in running:
             # Learners that the user named all get a turn before any gets a second.
             return -_UNTRIED_LEAD * (1 + 100 * self._named)
-        records = [(_LEARNER_SETBACK, history.of(config.learner))] + [
-            (_TRANSFORMER_SETBACK, [t for t in history.trials if name in t.config.transformers])
+        # What fails on the target says nothing about its logarithm.
+        alike = [t for t in history.trials if t.config.takes_logarithm == config.takes_logarithm]
+        records = [(_LEARNER_SETBACK, [t for t in alike if t.config.learner == config.learner])] + [
+            (_TRANSFORMER_SETBACK, [t for t in alike if name in t.config.transformers])
             for name in set(config.transformers) - PLAIN_TRANSFORMERS
         ]
         return sum(places * (-history.weight(trials) or 1) for places, trials in records if trials)
