@@ -105,13 +105,13 @@ def copies(random, scale=1, jitter=0.0):
     return table.assign(part=codes(random, np.arange(len(table))))
 
 
-def with_category(name, levels, skew=0.0):
+def with_category(name, levels, skew=0.0, prefix="c"):
     def make(random, scale=1):
         table, shares = plain(random, scale), np.arange(1.0, levels + 1) ** -skew
         level = random.choice(levels, len(table), p=shares / shares.sum())
         effects = np.random.default_rng(0).normal(size=levels)
         return table.assign(
-            **{name: np.char.add("c", level.astype(str))}, y=table.y + effects[level]
+            **{name: np.char.add(prefix, level.astype(str))}, y=table.y + effects[level]
         )
 
     return make
@@ -166,6 +166,8 @@ INDEPENDENT = {
     "sorted by the target": sorted_by("y", plain),
     "sorted by an input": sorted_by("a", plain),
     "8 levels": with_category("k", 8),
+    "8 levels, sorted": sorted_by("k", with_category("k", 8)),
+    "40 levels": with_category("k", 40),
     "40 products": with_category("product", 40),
     "40 products, sorted": sorted_by("product", with_category("product", 40)),
     "6 machines, sorted": sorted_by("machine", with_category("machine", 6)),
@@ -175,8 +177,5 @@ INDEPENDENT = {
     "sorted by a setting with a step": sorted_by("d", settings),
     "correlated, rounded inputs": correlated,
 }
-#: Categories that nothing tells from shuffled lots.
-UNCLEAR = {
-    "40 levels": with_category("k", 40),
-    "8 levels, sorted": sorted_by("k", with_category("k", 8)),
-}
+#: A category that nothing tells from shuffled lots.
+UNCLEAR = {"40 levels with long codes": with_category("k", 40, prefix="4711-")}

@@ -78,6 +78,11 @@ def test_in_doubt_the_cautious_score_leads_and_the_note_has_the_other_and_the_fl
     assert prepare(frame, keep="k").plan.groups is None
 
 
+def test_a_category_with_many_values_comes_with_the_score_for_new_ones():
+    (note,) = prepare(table(INDEPENDENT["40 levels"])).notes
+    assert "Took 'k' for a category" in note and "--lot" in note
+
+
 def test_lots_are_found_in_a_table_that_is_larger_than_the_sample():
     frame = lots(np.random.default_rng(0), readings=4, jitter=0.02, count=200, size=100)
     frame = frame.sample(frac=1, random_state=0)

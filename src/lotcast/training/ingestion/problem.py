@@ -66,6 +66,9 @@ class Problem:
     wild: WildRows | None = None
     #: Per row: a hash shared by several lots, where they err together and so go to one fold.
     block_keys: Array | None = None
+    #: Whether new rows may belong to known groups. Only the score then assumes that they do not,
+    #: and the learners are free to learn each group's level.
+    groups_may_recur: bool = False
 
     @property
     def resolved_recipe(self) -> dict[str, Any]:
@@ -143,6 +146,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         notes=notes + describe_roles(roles, recipe) + structure.notes,
         budget_seconds=recipe.budget or default_seconds(*table.frame.shape),
         block_keys=block_keys,
+        groups_may_recur=bool(structure.finding and structure.finding.may_recur),
     )
 
 

@@ -28,10 +28,12 @@ class _Evidence(IntEnum):
 
     #: A category or a setting, whose values will come back.
     NONE = 0
+    #: Text that looks like an ordinary category, though lots are not ruled out.
+    FAINT = 1
     #: Lots would look like this, but so would some categories.
-    UNCLEAR = 1
+    UNCLEAR = 2
     #: A code with many values that come and go, or that is named like a lot.
-    CLEAR = 2
+    CLEAR = 3
 
 
 def recurring_columns(sample: Sample, kept: list[str]) -> list[str]:
@@ -92,18 +94,34 @@ def _evidence(sample: Sample, name: str, orders: list[Array], has_time: bool) ->
     is_named = names_lot(name) if is_many else lot_naming(name)
     if _is_code(sample, name) and is_named and (is_passing or not has_time):
         return _Evidence.CLEAR
-    if _is_code(sample, name) and is_many and is_passing:
-        # A setting that the file is sorted by comes and goes too, but the target follows it.
+    is_numbering = is_number and is_many and _is_numbering(values.iloc[sample.rows])
+    if is_numbering and (is_passing or (not has_time and _has_readings(sample, name))):
+        # A setting that the file is sorted by looks the same, but the target follows it.
         target = Errors.of(sample.target).scaled
         if _between_values(sample, name, target) > correlation.within(target, as_groups(codes)) / 2:
             return _Evidence.CLEAR
+    if is_many and is_passing and not is_number and _is_code(sample, name):
+        return _Evidence.CLEAR
     # Folds in time order meet new values just as often as new rows will.
     if has_time:
         return _Evidence.NONE
+    if _has_readings(sample, name):
+        return _Evidence.UNCLEAR
     sizes = (values.iloc[sample.rows] if is_number else values).value_counts()
     is_even = sizes.std() < (_UNEVEN_NUMBERS if is_number else _UNEVEN_TEXT) * sizes.mean()
-    is_like_lots = is_passing or (is_many and is_even) or _has_readings(sample, name)
-    return _Evidence.UNCLEAR if is_like_lots else _Evidence.NONE
+    if not (is_passing or (is_many and is_even)):
+        return _Evidence.NONE
+    # Rows that each draw their value independently give counts with this variance.
+    is_drawn = not is_many or 0.5 < sizes.var() / sizes.mean() < 2
+    is_serial = sizes.index[:_MOST_READINGS].astype(str).str.contains(r"\d{4}").mean() > 0.5
+    return _Evidence.FAINT if is_drawn and not (is_number or is_serial) else _Evidence.UNCLEAR
+
+
+def _is_numbering(values: pd.Series) -> bool:
+    """Whether numbers are labels, not readings: they count up, or have more digits than a gauge."""
+    known = values.dropna()
+    counts_up = known.is_monotonic_increasing or known.nunique() > 0.9 * (known.max() - known.min())
+    return is_code(known) and bool(counts_up or known.min() >= 10_000)
 
 
 def _passes(codes: Array, places: Array) -> bool:
@@ -140,5 +158,14 @@ def _measure(
     remedy = "If new rows will have the same values, give --split random."
     if _is_code(sample, name):
         remedy = "If its values come back, list it under --keep, and if they never do, give --lot."
-    whole, subject = as_groups(pd.factorize(sample.frame[name])[0]), f"Rows with the same {name!r}"
-    return Grouping(whole, share, errors.rmse, subject, name, is_lot, remedy)
+    return Grouping(
+        groups=as_groups(pd.factorize(sample.frame[name])[0]),
+        share=share,
+        rmse=errors.rmse,
+        subject=f"Rows with the same {name!r}",
+        column=name,
+        is_lot=is_lot,
+        remedy=remedy,
+        may_recur=not is_lot and name not in sample.numbers,
+        is_category=evidence == _Evidence.FAINT,
+    )

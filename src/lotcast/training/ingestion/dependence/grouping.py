@@ -27,6 +27,10 @@ class Grouping:
     is_lot: bool = False
     #: How to tell Lotcast what the table cannot.
     remedy: str = "If new rows will belong to the same groups, give --split random."
+    #: Whether it could be a category instead, whose values new rows will have again.
+    may_recur: bool = False
+    #: Whether it most likely is, so that the groups need not stay whole.
+    is_category: bool = False
 
     def describe(self, has_classes: bool, lot: str | None) -> str:
         """What was found, the scores with and without it, and the flag that decides."""
@@ -35,6 +39,11 @@ class Grouping:
         if not has_classes:
             new, known = figure(self.rmse), figure(self.rmse * left)
             estimate = f"RMSE is {new} on new groups, and about {known} within known ones"
+        if self.is_category:
+            return (
+                f"Took {self.column!r} for a category whose values come back. A quick model's "
+                f"{estimate}. If new rows will bring new values, give it as --lot."
+            )
         remedy = "" if lot is not None and self.column == lot else f" {self.remedy}"
         return (
             f"{self.subject} have similar errors, so they stay together and the score is for new "

@@ -16,8 +16,8 @@ from lotcast.training.ingestion.dependence.sample import (
     standardised,
 )
 
-_FEWEST_STRETCHES, _USUAL_STRETCHES = 10, 40
-_SHORTEST_STRETCH = 4
+_FEWEST_STRETCHES, _USUAL_STRETCHES = 6, 40
+_SHORTEST_STRETCH, _FEWEST_CHANGES = 4, 10
 _MOST_MACHINES, _MOST_MACHINE_COLUMNS = 100, 10
 _MOST_SLOW_COLUMNS = 8
 #: In standard errors. Longer stretches cost little, so slight evidence is enough.
@@ -57,7 +57,7 @@ def stretch_grouping(model: QuickModel, column: str | None, lots: Array | None) 
     place = sample.rows
     if column is not None:
         place = places(sample.frame[column].iloc[sample.rows]) * count // len(sample)
-    if count < _FEWEST_STRETCHES * length or _is_sorted(sample.target[np.argsort(place)]):
+    if count < 2 * _FEWEST_STRETCHES * length or _is_sorted(sample.target[np.argsort(place)]):
         return None
     errors = model.errors(as_groups(place // length))
     share, machine = following(sample, errors, place)
@@ -95,7 +95,7 @@ def _is_sorted(target: Array) -> bool:
     steps = np.diff(target, axis=0)
     changes = np.count_nonzero(steps.any(axis=1))
     rises = np.sign(steps[:, 0]).sum() / (changes or 1)
-    return bool(changes < _FEWEST_STRETCHES or abs(rises) > 0.9)
+    return bool(changes < _FEWEST_CHANGES or abs(rises) > 0.9)
 
 
 def _slow(inputs: Array, order: Rows) -> Array:

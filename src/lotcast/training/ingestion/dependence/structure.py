@@ -72,7 +72,8 @@ def _find_groups(sample: Sample, roles: Roles, recipe: Recipe) -> Structure:
     if roles.time is None and (clusters := cluster_grouping(model)):
         groupings.append(clusters)
     for grouping in groupings:
-        found = _coarsened(found, grouping, model, is_lot_given=recipe.lot is not None)
+        if not grouping.is_category:
+            found = _coarsened(found, grouping, model, is_lot_given=recipe.lot is not None)
 
     out_of_order = [name for name in counters if (np.diff(orders[name]) < 0).any()]
     for column in (None, *out_of_order) if roles.time is None else ():
@@ -80,10 +81,9 @@ def _find_groups(sample: Sample, roles: Roles, recipe: Recipe) -> Structure:
             groups = kept_whole(found.groups, stretches.groups)
             found = replace(found, groups=groups, finding=stretches)
             break
-    if found.finding is None:
-        return found
-    note = found.finding.describe(sample.has_classes, found.roles.lot)
-    return replace(found, notes=[*found.notes, note])
+    told = [found.finding] if found.finding else [g for g in groupings if g.is_category][:1]
+    notes = [grouping.describe(sample.has_classes, found.roles.lot) for grouping in told]
+    return replace(found, notes=found.notes + notes)
 
 
 def _coarsened(
