@@ -1,11 +1,12 @@
 """How often the gate errs, in simulations where the truth is known.
 
 python benchmarks/gate.py duels [--trials 2000]
-python benchmarks/gate.py nights [--seeds 3] [--learners lightgbm,linear]
+python benchmarks/gate.py nights [--seeds 3] [--learners lightgbm,linear] [--faults]
 """
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
@@ -50,16 +51,23 @@ def duels(trials: int) -> None:
         row(name, *(f"{duel.promotion_rate(*case, trials):.1%}" for case in CASES.values()))
 
 
-def nights(seeds: int, learners: str) -> None:
-    header("Plant", "Nights to follow", "Longest lag", "Worst replacement", "Nights promoted")
+def nights(seeds: int, learners: str, faults: bool) -> None:
+    names = ("Nights to follow", "Longest lag", "Worst replacement", "Sound nights promoted")
+    header("Plant", *names, "Sound nights called faulty", "Faulty nights called so")
     for name, plant in PLANTS.items():
+        plant = replace(plant, faults=True, uncorrected=48) if faults else plant
         runs = [plant.run(seed, learners=learners) for seed in range(seeds)]
+        sound, faulty = ([n for run in runs for n in run if n.is_faulty == f] for f in (0, 1))
         row(
             name,
             ", ".join(str(plant.nights_to_follow(run) or "never") for run in runs),
             max(map(plant.longest_lag, runs)),
             f"{max(map(worst_replacement, runs)):+.1%}",
-            f"{sum(night.promoted for run in runs for night in run) / seeds / plant.nights:.0%}",
+            f"{sum(night.promoted for night in sound) / len(sound):.0%}",
+            *(
+                f"{sum(night.cause == 'data problem' for night in some)} of {len(some)}"
+                for some in (sound, faulty)
+            ),
         )
 
 
@@ -69,8 +77,9 @@ if __name__ == "__main__":
     parser.add_argument("--trials", type=int, default=2_000)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--learners", default="lightgbm,linear")
+    parser.add_argument("--faults", action="store_true", help="Give 19 nights bad data.")
     arguments = parser.parse_args()
     if arguments.simulation == "duels":
         duels(arguments.trials)
     else:
-        nights(arguments.seeds, arguments.learners)
+        nights(arguments.seeds, arguments.learners, arguments.faults)

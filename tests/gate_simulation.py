@@ -116,6 +116,25 @@ def production(day, rows, shifted, seed=0, lot_size=10, lot_effect=0.0):
     return frame.assign(date=date, lot=[f"L{day}-{lot}" for lot in lots], y=y)
 
 
+def _newest(frame, count, **columns):
+    """The frame with other values in its last rows."""
+    is_new = np.arange(len(frame)) >= len(frame) - count
+    return frame.assign(**{name: frame[name].mask(is_new, new) for name, new in columns.items()})
+
+
+#: What a bad night does to its export, whose last `rows` are that day's.
+FAULTS = {
+    "newest 60 labels off by 10": lambda t, rows: _newest(t, 60, y=t.y + 10),
+    "a day's labels off by 3": lambda t, rows: _newest(t, rows, y=t.y + 3),
+    "a day's input in other units": lambda t, rows: _newest(t, rows, x1=25.4 * t.x1),
+    "an input exported in other units": lambda t, rows: t.assign(x1=1.8 * t.x1 + 32),
+    "a weak input exported in other units": lambda t, rows: t.assign(x3=t.x3 / 1_000),
+    "all exported in other units": lambda t, rows: t.assign(x1=2.54 * t.x1, y=2.54 * t.y),
+    "a sensor empty for ten days": lambda t, rows: _newest(t, 10 * rows, x2=np.nan),
+    "a sensor stuck for ten days": lambda t, rows: _newest(t, 10 * rows, x2=0.0),
+}
+
+
 @dataclass(frozen=True)
 class Night:
     promoted: bool
@@ -123,6 +142,8 @@ class Night:
     challenger_loss: float
     champion_loss: float
     reason: str
+    cause: str | None
+    is_faulty: bool
 
 
 @dataclass(frozen=True)
@@ -134,6 +155,10 @@ class Plant:
     window: str | None = None
     rows_per_day: int = 200
     nights: int = 60
+    #: Whether every fourth night's export has the next of the `FAULTS`.
+    faults: bool = False
+    #: From this night on, the table keeps 60 labels that are off by 10 for five nights.
+    uncorrected: int | None = None
 
     @property
     def shift(self):
@@ -150,28 +175,39 @@ class Plant:
         champion, nights = fit(pd.concat(days[:10]), **settings), []
         assert judge_first(champion.record).promoted
         for night in range(self.nights):
-            fault = blunt(champion.model.card.rows) if night % 6 == 4 else {}
-            fitted, decision = challenge(
-                champion, pd.concat(days[: night + 11]), **settings | fault
-            )
+            recipe = blunt(champion.model.card.rows) if night % 6 == 4 else {}
+            table, is_faulty = self._export(pd.concat(days[: night + 11]), night)
+            fitted, decision = challenge(champion, table, **settings | recipe)
             exam = exams[night >= self.shift]
             losses = (
                 float(np.sqrt(np.mean((side.model.predict_array(exam)[:, 0] - exam.y) ** 2)))
                 for side in (fitted, champion)
             )
-            nights.append(Night(decision.promoted, *losses, decision.reason))
+            nights.append(
+                Night(decision.promoted, *losses, decision.reason, decision.cause, is_faulty)
+            )
             champion = fitted if decision.promoted else champion
         return nights
 
+    def _export(self, table, night):
+        rows = self.rows_per_day
+        if self.uncorrected is not None and 0 <= (since := night - self.uncorrected) < 5:
+            age = len(table) - np.arange(len(table)) - since * rows
+            return table.assign(y=table.y + 10 * ((age > 0) & (age <= 60))), True
+        if self.faults and night % 4 == 1:
+            return list(FAULTS.values())[night // 4 % len(FAULTS)](table, rows), True
+        return table, False
+
     def nights_to_follow(self, nights):
         """Until the champion has learnt from the shifted process. The shift's night counts."""
-        return next((n for n, night in enumerate(nights[self.shift :], 1) if night.promoted), None)
+        later = enumerate(nights[self.shift :], 1)
+        return next((n for n, night in later if night.promoted), None)
 
     def longest_lag(self, nights):
         """The most versions, truly 3% better, that were turned away between two promotions."""
         longest = run = 0
         for night in nights:
-            is_missed = not night.promoted and night.challenger_loss < 0.97 * night.champion_loss
+            is_missed = not night.is_faulty and night.challenger_loss < 0.97 * night.champion_loss
             run = 0 if night.promoted else run + is_missed
             longest = max(longest, run)
         return longest

@@ -26,9 +26,10 @@ def test_an_equal_challenger_needs_newer_data():
     ("name", "count"), [("time, lots, window", 60), ("time", 16), ("no time, lots", 16)]
 )
 def test_the_champion_follows_a_shift_and_never_gets_worse(name, count):
-    plant = replace(PLANTS[name], nights=count)
+    plant = replace(PLANTS[name], nights=count, faults=count == 60)
     nights = plant.run(learners="linear")
     assert plant.nights_to_follow(nights) <= 5
+    assert all(night.cause == "data problem" for night in nights if night.is_faulty)
     assert plant.longest_lag(nights) < 5
     assert worst_replacement(nights) < 0.02
     assert any(night.challenger_loss > 1.04 * night.champion_loss for night in nights)

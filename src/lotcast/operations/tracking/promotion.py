@@ -14,7 +14,7 @@ from lotcast.operations.tracking.store import client
 from lotcast.training.gate.matching import compare_records
 from lotcast.training.gate.pairs import Comparison
 from lotcast.training.gate.record import Record
-from lotcast.training.gate.rule import Decision, judge, judge_first, outranks
+from lotcast.training.gate.rule import Cause, Decision, judge, judge_first, outranks
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Promotion:
     champion: int | None
     previous_champion: int | None
     promoted: bool
+    #: What holds it back: see docs/promotion.md. None if it is promoted.
+    cause: Cause | None
     reason: str
     metric: str | None
     #: Both versions' scores on the rows that were compared.
@@ -74,9 +76,9 @@ class _Gate:
                 comparison = self._compare(record, current, self._champion)
                 decision = judge(record, self._champion, comparison)
         except UserError as error:
-            return Decision(False, str(error))
+            return Decision("unfit", str(error))
         if rejection := self._rejection(number):
-            return replace(decision, promoted=False, reason=rejection)
+            return replace(decision, cause="manual", reason=rejection)
         return decision
 
     def _rejection(self, number: int) -> str | None:
@@ -123,10 +125,11 @@ def _carry_out(line: Champions, number: int, decision: Decision) -> Promotion:
         try:
             line.crown(number)
         except AliasMovedError as error:
-            decision = replace(decision, promoted=False, reason=str(error))
+            decision = replace(decision, cause="manual", reason=str(error))
     line.tag(
         number,
         gate_decision="promoted" if decision.promoted else "not promoted",
+        gate_cause=decision.cause,
         gate_reason=decision.reason,
         gate_time=datetime.now(UTC).isoformat(timespec="seconds"),
         gate_champion=before,
@@ -140,18 +143,20 @@ def _carry_out(line: Champions, number: int, decision: Decision) -> Promotion:
 def _promotion(line: Champions, number: int, before: int | None, decision: Decision) -> Promotion:
     metric = line.versions[number].tags.get("metric")
     champion = registry.aliases(line.name).get(CHAMPION)
-    return Promotion(line.name, number, champion, before, metric=metric, **asdict(decision))
+    return Promotion(
+        line.name, number, champion, before, decision.promoted, metric=metric, **asdict(decision)
+    )
 
 
 def gate_new_version(name: str, number: int, needs_approval: bool) -> Promotion:
     """End a training: its version becomes the champion, or else the challenger."""
     with champions(name) as line:
         if number == line.current:
-            return _promotion(line, number, number, Decision(True, "It is the champion already."))
+            return _promotion(line, number, number, Decision(None, "It is the champion already."))
         decision = _Gate(line).judge(number)
         if decision.promoted and needs_approval:
             approve = f"It awaits approval: `lotcast promote {name} --version {number}`."
-            decision = replace(decision, promoted=False, reason=f"{decision.reason} {approve}")
+            decision = replace(decision, cause="manual", reason=f"{decision.reason} {approve}")
         promotion = _carry_out(line, number, decision)
         if not promotion.promoted:
             client().set_registered_model_alias(name, registry.CHALLENGER, str(number))
@@ -174,12 +179,12 @@ def promote(name: str, version: int | None = None, force: bool = False) -> Promo
             raise UserError(f"{name!r} has no versions. Train one with `lotcast train`.")
         else:
             reason = "It is the champion already." if version else "No later version exists."
-            return _promotion(line, current, current, Decision(False, reason))
+            return _promotion(line, current, current, Decision("not better", reason))
 
         overrules = force and not decision.promoted
         if overrules:
             reason = f"Forced. The gate's finding: {decision.reason}"
-            decision = replace(decision, promoted=True, reason=reason)
+            decision = replace(decision, cause=None, reason=reason)
         if decision.promoted:
             # A damaged model must not take a working one's place.
             load_version(f"{name}/{number}")

@@ -12,9 +12,11 @@ from lotcast.metrics.scores import LabelledPredictions
 from lotcast.models.ensemble import choose
 from lotcast.models.model import FittedModel
 from lotcast.tables import match_columns
-from lotcast.tables.row_keys import count_repeats, hash_rows, make_unique
+from lotcast.tables.row_keys import count_repeats, fingerprints, hash_rows, make_unique
 from lotcast.training.evaluation import Evaluation, predict_held_out
-from lotcast.training.gate.matching import compare_held_out, mismatch
+from lotcast.training.gate.data_problems import DataProblem, find_data_problem
+from lotcast.training.gate.matching import compare_held_out, mismatch, same_labels
+from lotcast.training.gate.new_rows import NewRows
 from lotcast.training.gate.pairs import FEWEST_ROWS, Comparison, Pair
 from lotcast.training.gate.record import Record, TrainingManifest
 from lotcast.training.ingestion.folds import FoldPlan, Split
@@ -24,6 +26,9 @@ from lotcast.training.ingestion.stages import Prepared
 _MOST_REPEATS = 0.02
 #: Each costs one more fit of the ensemble.
 _WALK_STEPS = 2
+_MOST_CHECKED_ROWS, _MOST_CHECKED_CELLS = 10_000, 2_000_000
+#: A champion that took several trainings to replace must not pass for one training's rows.
+_STEP_GROWTH = 1.25
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ class _ChampionPredictions:
     #: Held-out rows that the champion never saw, nor any row of their lot.
     fresh: Rows
     predictions: LabelledPredictions
+    data_problem: DataProblem | None
 
 
 @dataclass(frozen=True)
@@ -81,22 +87,53 @@ def _predict_fresh(
     prepared: Prepared, champion: Champion, ours: ChampionComparison
 ) -> _ChampionPredictions | str:
     problem, theirs = prepared.problem, champion.record.manifest
+    if theirs.has_groups and problem.recipe.split == "random" and problem.roles.lot == theirs.lot:
+        return (
+            "The champion was scored on whole groups of rows, and --split random flatters this one."
+        )
     spelling = match_columns(theirs.key_columns, problem.frame.columns)
     if absent := [name for name in theirs.key_columns if name not in spelling.values()]:
         return f"The table lacks {listing(absent)}, so the champion cannot be scored on it."
     frame = problem.frame[list(spelling)].rename(columns=spelling)
     keys = ours.fingerprints
     if theirs.key_columns != ours.manifest.key_columns:
-        keys = make_unique(hash_rows(frame, theirs.key_columns, rounded=True))
+        keys = fingerprints(frame, theirs.key_columns)
     seen = theirs.saw(keys)
-    fresh = _fresh_rows(prepared, champion, seen)
     try:
+        new = _new_rows(problem, champion, frame, keys, seen)
+        fault = find_data_problem(new, problem, theirs, ~seen) if len(new) else None
+        fresh = _sound_rows(problem, _fresh_rows(prepared, champion, seen), fault)
         predicted = champion.model.predict_array(frame.iloc[fresh])
     except UserError as error:
         return f"The champion cannot read the new rows. {error}"
     chosen = choose(predicted, champion.model.ensemble.threshold)
     labelled = LabelledPredictions(problem.truth[fresh], predicted, chosen, problem.target.positive)
-    return _ChampionPredictions(keys, int((~seen).sum()), fresh, labelled)
+    return _ChampionPredictions(keys, int((~seen).sum()), fresh, labelled, fault)
+
+
+def _new_rows(
+    problem: Problem, champion: Champion, frame: pd.DataFrame, keys: Array, seen: Array
+) -> NewRows:
+    held_out, is_changed = champion.record.held_out, ~seen
+    _, here, there = np.intersect1d(keys, champion.record.fingerprints, return_indices=True)
+    is_changed[here] |= ~same_labels(problem.truth[here], held_out.predictions.truth[there])
+    rows = np.flatnonzero(is_changed)
+    if problem.times is not None:
+        rows = rows[np.argsort(problem.times[rows], kind="stable")]
+    stride = len(rows) // min(_MOST_CHECKED_ROWS, _MOST_CHECKED_CELLS // frame.shape[1]) + 1
+    rows = rows[::stride]
+    return NewRows(champion.model, held_out, rows, frame.iloc[rows], problem.truth[rows], stride)
+
+
+def _sound_rows(problem: Problem, fresh: Rows, fault: DataProblem | None) -> Rows:
+    """The rows on which a stand-in that has learnt from the faulty ones can be tested."""
+    if fault is None:
+        return fresh
+    if not fault.is_over:
+        return fresh[:0]
+    if problem.times is None:
+        return np.asarray(fresh[(fresh < fault.rows[0]) | (fresh > fault.rows[-1])])
+    return np.asarray(fresh[problem.times[fresh] > problem.times[fault.rows[-1]]])
 
 
 def _fresh_rows(prepared: Prepared, champion: Champion, seen: Array) -> Rows:
@@ -129,13 +166,17 @@ def _walk_splits(plan: FoldPlan, fresh: Rows) -> list[Split]:
 
 def compare_with_champion(ours: ChampionComparison, evaluation: Evaluation) -> Record:
     """Set the new version's held-out predictions beside the champion's, for the gate to judge."""
-    prepared, comparison = evaluation.prepared, None
+    prepared, manifest, comparison = evaluation.prepared, ours.manifest, None
     if isinstance(ours.scored, str):
         comparison = Comparison.impossible(evaluation.held_out, ours.scored)
     elif ours.scored is not None:
         comparison = _compare(ours, ours.scored, evaluation)
+        assert ours.champion is not None
+        usual, added = ours.champion.record.manifest.step, ours.scored.new_rows
+        step = min(added, _STEP_GROWTH * usual) if usual and added else usual or added
+        manifest = replace(manifest, step=float(step))
     return Record(
-        manifest=ours.manifest,
+        manifest=manifest,
         held_out=evaluation.held_out,
         fingerprints=ours.fingerprints[evaluation.rows],
         leaks=prepared.leaks,
@@ -165,7 +206,13 @@ def _compare(
     comparison = compare_held_out(ours.manifest, held_out, champion, keys, theirs.new_rows, fresh)
     waits = ours.manifest.time is not None and theirs.new_rows and not fresh.is_enough
     is_newer = comparison.newer and _came_later(prepared.problem, ours.champion) and not waits
-    return replace(comparison, newer=is_newer)
+    comparison = replace(comparison, newer=is_newer)
+    if (fault := theirs.data_problem) is None or comparison.data_problem:
+        return comparison
+    # In time order, the stand-ins for the shared rows never met the fault.
+    if ours.manifest.time is not None:
+        comparison = replace(comparison, shared=Pair.none_of(held_out))
+    return replace(comparison, data_problem=fault.reason)
 
 
 def _last_places(rows: Rows, wanted: Rows) -> Rows:
@@ -182,11 +229,11 @@ def _fingerprint(problem: Problem) -> tuple[list[str], Array]:
     labels = {name for name in (roles.id, roles.lot, roles.time) if name}
     if labels and count_repeats(keys) > _MOST_REPEATS * len(keys):
         columns = sorted({*columns, *labels})
-        keys = hash_rows(problem.frame, columns, rounded=True)
+        return columns, fingerprints(problem.frame, columns)
     return columns, make_unique(keys)
 
 
-def _manifest(problem: Problem, columns: list[str], fingerprints: Array) -> TrainingManifest:
+def _manifest(problem: Problem, columns: list[str], keys: Array) -> TrainingManifest:
     roles, times, lots = problem.roles, problem.times, problem.group_keys
     return TrainingManifest(
         target=problem.target,
@@ -197,8 +244,9 @@ def _manifest(problem: Problem, columns: list[str], fingerprints: Array) -> Trai
         windowed=problem.recipe.window is not None,
         digest=problem.digest,
         key_columns=columns,
-        rows=np.sort(fingerprints.astype(np.uint32)),
+        rows=np.sort(keys.astype(np.uint32)),
         lots=np.empty(0, np.uint64) if roles.lot is None or lots is None else pd.unique(lots),
         horizon=None if times is None else float(np.quantile(times, 0.99, method="lower")),
         latest=None if times is None else float(times.max()),
+        has_groups=(lots if roles.lot is None else problem.block_keys) is not None,
     )

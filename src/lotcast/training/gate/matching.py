@@ -41,6 +41,7 @@ def mismatch(ours: TrainingManifest, theirs: TrainingManifest) -> str | None:
 
 
 def new_inputs(ours: TrainingManifest, theirs: TrainingManifest) -> str | None:
+    """Why the version cannot replace the champion for callers, if it reads further columns."""
     known = set(match_columns(ours.inputs, theirs.inputs).values())
     if added := [name for name in ours.inputs if name not in known]:
         return (
@@ -48,6 +49,11 @@ def new_inputs(ours: TrainingManifest, theirs: TrainingManifest) -> str | None:
             "input. List it under --ignore, or promote with --force."
         )
     return None
+
+
+def same_labels(ours: Array, theirs: Array) -> Array:
+    """Per row, whether two tables give it the same label, but for rounding."""
+    return np.isclose(ours, theirs, rtol=1e-6, atol=0)
 
 
 def compare_held_out(
@@ -62,14 +68,14 @@ def compare_held_out(
     _, here, there = np.intersect1d(*keys, return_indices=True)
     mine, other = held_out.take(here), champion.held_out.take(there)
     # Where the label changed, either may be the wrong one, and each version would win on its own.
-    agrees = np.isclose(mine.predictions.truth, other.predictions.truth, rtol=1e-6, atol=0)
+    agrees = same_labels(mine.predictions.truth, other.predictions.truth)
     relabelled = np.count_nonzero(~agrees)
     if relabelled > max(_MOST_RELABELLED * len(agrees), FEWEST_ROWS / 2):
-        return Comparison.impossible(
-            held_out,
+        why = (
             f"{relabelled / len(agrees):.0%} of the rows it shares with the champion now have "
-            f"another {ours.target.name!r}, which amounts to a changed target.",
+            f"another {ours.target.name!r}, which amounts to a changed target."
         )
+        return replace(Comparison.impossible(held_out, why), data_problem=why)
     shared = Pair(mine.predictions, other.predictions, other.baseline, mine.units)
     newer = bool(new_rows or relabelled)
     comparison = Comparison(shared.take(np.flatnonzero(agrees)), fresh, newer)
@@ -79,7 +85,9 @@ def compare_held_out(
 
 
 def _why_only_fresh(ours: TrainingManifest, theirs: TrainingManifest, new_rows: int) -> str | None:
-    if (ours.lot is None, ours.time is None) != (theirs.lot is None, theirs.time is None):
+    if theirs.has_groups and not ours.has_groups and ours.lot is None:
+        return "The champion's held-out rows were split more strictly, so only newer rows count."
+    if len({(side.lot is None, side.time is None, side.has_groups) for side in (ours, theirs)}) > 1:
         return "The champion's held-out rows were split less strictly, so only newer rows count."
     size = len(ours.rows)
     if not ours.windowed and size < _LEAST_SIZE * len(theirs.rows) and new_rows < size / 2:
@@ -104,5 +112,9 @@ def compare_records(challenger: Record, champion: Record, came_later: bool) -> C
         why = "It was trained beside another champion, on other rows and columns than this one."
         return Comparison.impossible(held_out, why)
     comparison = compare_held_out(ours, held_out, champion, keys, new_rows, Pair.none_of(held_out))
+    # The faulty rows are still in its table, whoever is the champion now.
+    fault = challenger.comparison.data_problem if challenger.comparison else None
+    if fault and ours.digest != theirs.digest:
+        return replace(Comparison.impossible(held_out, fault), data_problem=fault)
     # In time order, what newer rows are worth shows only by walking forward over them.
     return replace(comparison, newer=comparison.newer and came_later and ours.time is None)

@@ -21,6 +21,8 @@ _UNSEEN_DIFFERENCES = 2
 @stored("pair")
 @dataclass(frozen=True)
 class Pair:
+    """The challenger's, the champion's and the naive baseline's predictions for the same rows."""
+
     challenger: LabelledPredictions
     champion: LabelledPredictions
     baseline: LabelledPredictions
@@ -33,15 +35,18 @@ class Pair:
 
     @classmethod
     def none_of(cls, held_out: HeldOut) -> "Pair":
+        """A pair without rows."""
         nothing = held_out.take(np.empty(0, np.intp))
         return cls(nothing.predictions, nothing.predictions, nothing.baseline, nothing.units)
 
     def take(self, rows: Rows) -> "Pair":
+        """Only these rows."""
         sides = (self.challenger, self.champion, self.baseline)
         challenger, champion, baseline = (side.take(rows) for side in sides)
         return Pair(challenger, champion, baseline, self.units[rows])
 
     def joined(self, other: "Pair") -> "Pair":
+        """These rows and then the other's."""
         return Pair(
             LabelledPredictions.join([self.challenger, other.challenger]),
             LabelledPredictions.join([self.champion, other.champion]),
@@ -51,6 +56,7 @@ class Pair:
 
     @property
     def is_enough(self) -> bool:
+        """Whether there are enough rows, lots and rare outcomes for any test."""
         if len(self) < FEWEST_ROWS or len(np.unique(self.units)) < FEWEST_UNITS:
             return False
         if self.challenger.predicted.shape[1] == 1:
@@ -83,11 +89,15 @@ class Comparison:
     newer: bool = False
     #: Why rows were left out, or why none can be compared.
     caveat: str | None = None
+    #: What is wrong with the new rows. Only rows that show whether it did harm are compared.
+    data_problem: str | None = None
 
     @classmethod
     def impossible(cls, held_out: HeldOut, why: str) -> "Comparison":
+        """No rows can be compared, for this reason."""
         return cls(Pair.none_of(held_out), Pair.none_of(held_out), caveat=why)
 
     @property
     def pooled(self) -> Pair:
+        """The shared and the fresh rows together."""
         return self.shared.joined(self.fresh)

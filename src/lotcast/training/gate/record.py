@@ -36,13 +36,19 @@ class TrainingManifest:
     #: With `time`: where the last hundredth of the rows begins, so that a stray date has no say.
     horizon: float | None
     latest: float | None
+    #: How many rows usually come between two champions. 0 until there have been two.
+    step: float = 0.0
+    #: Whether its folds kept rows together that no lot column names.
+    has_groups: bool = False
 
     def saw(self, fingerprints: Array) -> Array:
+        """Per fingerprint, whether the version learnt from that row."""
         short = fingerprints.astype(np.uint32)
         found = np.searchsorted(self.rows, short).clip(max=len(self.rows) - 1)
         return np.asarray(self.rows[found] == short)
 
     def ends_before(self, other: "TrainingManifest") -> bool:
+        """Whether this version's newest row is older than the other's last hundredth."""
         if self.latest is None or other.horizon is None or self.time != other.time:
             return False
         return self.latest < other.horizon
@@ -51,6 +57,8 @@ class TrainingManifest:
 @stored("gate record", manifest="footprint")
 @dataclass(frozen=True)
 class Record:
+    """All that the gate needs to judge a version, without its table."""
+
     manifest: TrainingManifest
     held_out: HeldOut
     #: Of the held-out rows.
@@ -63,10 +71,12 @@ class Record:
 
 
 def write_record(record: Record, folder: Path) -> None:
+    """Save a record in a folder."""
     storage.write(record, folder / "record")
 
 
 def read_record(folder: Path, version: int) -> Record:
+    """Read the record that `write_record` saved. `version` is for the error message."""
     try:
         record: Record = storage.read(folder / "record")
     except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
