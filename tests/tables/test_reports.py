@@ -58,6 +58,23 @@ def test_values_give_summary_rows_away(labels, footer, read):
     assert len(read(text, skip_rows="none").frame) == 40 + len(footer)
 
 
+def test_summary_rows_with_their_label_elsewhere_or_none(read):
+    x, y = PARTS.x, PARTS.y
+    text = PARTS[["x", "y", "part"]].to_csv(index=False)
+    assert len(read(f"{text}{x.mean():.2f},{y.mean():.2f},Moyenne\n").frame) == 40
+    text = PARTS[["x", "y"]].to_csv(index=False)
+    assert len(read(f"{text}{x.sum():.1f},{y.sum():.2f}\n{x.max()},{y.max()}\n").frame) == 40
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_chance_alone_makes_no_summary_row(seed, read):
+    random = np.random.default_rng(seed)
+    count = random.choice([3, 5, 8, 20, 60])
+    rows = pd.DataFrame(random.poisson(1, (count, random.integers(2, 6)))).add_prefix("x")
+    rows.insert(0, "name", ["".join(random.choice(list("abcdefgh"), 6)) for _ in range(count)])
+    assert len(read(rows.to_csv(index=False)).frame) == count
+
+
 def test_subtotals_and_their_total(read):
     lots = (PARTS[start : start + 8] for start in range(0, 40, 8))
     text = "".join(
@@ -82,6 +99,13 @@ def test_a_total_below_a_file_of_many_parts(read, small_parts):
         HEADER + "Einheit,C,mm\nSoll,200,20\nOT,15,0.5\nUT,-15,-0.5\n" + BODY,
         HEADER + "OGW,215,21\nUGW,185,19\nSollwert,200,20\n" + BODY,
         HEADER + "USL,201,\n" + BODY,
+        HEADER + "Soll,200,20\n" + BODY,
+        HEADER + ",215,23\n,185,17\n" + BODY,
+        "USL,215,21\nLSL,185,19\n" + HEADER + BODY,
+        HEADER + "-----+---+---\n" + BODY + "(40 rows)\n",
+        "".join(f"Cal {n},1,2,3,4\n" for n in range(100)) + HEADER + BODY,
+        "".join(f"Gain{n},{n},0.5\n" for n in range(100)) + "[Data]\n" + HEADER + BODY,
+        HEADER + BODY + "\nColumn,Mean,Min,Max\nx,200,190,210\ny,20,19,21\n",
         HEADER + BODY + "Övre,215,21.5\nUndre,185,18.5\n",
         HEADER + BODY + "\n(40 rows affected)\n\nCompletion time: 2024-03-14T06:00\n",
         HEADER + BODY + "End of report,,\n",
@@ -94,7 +118,7 @@ def test_a_total_below_a_file_of_many_parts(read, small_parts):
         HEADER + ",C,mm\n" + BODY[: len(BODY) // 2].rpartition("\n")[0] + "\n" + HEADER + ",C,mm\n"
         + BODY[len(BODY[: len(BODY) // 2].rpartition("\n")[0]) + 1 :],
     ],
-    ids=range(13),
+    ids=lambda text: str(len(text)),
 )  # fmt: skip
 def test_limits_trailers_and_preambles(text, read):
     assert_parts(read(text))

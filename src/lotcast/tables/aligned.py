@@ -22,11 +22,9 @@ def aligner(head: str, separator: str) -> Callable[[str], str] | None:
         return None
     header = max(worded, key=lambda line: len(re.split("  +", line.strip())))
     usual, count = Counter(len(line.split()) for line in body).most_common(1)[0]
-    if (
-        usual == len(header.split())
-        and count >= len(body) - 2
-        and not re.search(r"\d \d+:", body[0])
-    ):
+    has_index = header.startswith(" " * (body[0].index(first := body[0].split()[0]) + len(first)))
+    is_regular = usual == len(header.split()) and count >= len(body) - 2
+    if is_regular and not (has_index or re.search(r"\d \d+:", body[0])):
         return None
     width = max(map(len, [header, *body]))
     ink = np.array([list(line.ljust(width)) for line in [header, *body]]) != " "

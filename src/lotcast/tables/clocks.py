@@ -29,7 +29,7 @@ def find_clocks(
 ) -> dict[str, str]:
     """Per column of whole days, the column of its times of day.
 
-    That is a neighbour with a name like its own (Start date, Start time), or one that puts the
+    That is one with a name like its own (Start date, Start time), or a neighbour that puts the
     rows of each day in order. A cycle time beside a date is neither.
     """
     found, names = {}, list(frame.columns)
@@ -38,7 +38,8 @@ def find_clocks(
         date, days = names[at], head[names[at]]
         if (days > days.dt.normalize()).any():
             continue
-        for name in sorted(names[max(at - 1, 0) : at + 3], key=lambda n: names.index(n) < at):
+        beside = [*names[at + 1 : at + 3], *names[:at][-1:]]
+        for name in [*beside, *(name for name in names if units.get(name) == DURATION)]:
             if name == target or not (units.get(name) == DURATION or frame[name].dtype == "str"):
                 continue
             seconds = pd.Series(_seconds(head[name])).dropna()
@@ -47,7 +48,7 @@ def find_clocks(
             rest, has_time = _TIME.subn("", name_words(re.sub(r"[(\[].*", "", name)))
             is_named = has_time and all(word in name_words(date) for word in rest.split())
             steps = np.sign(seconds.diff()[days.diff()[seconds.index].dt.days == 0])
-            if is_named or abs(steps.sum()) >= max(10, 0.9 * steps.abs().sum()):
+            if is_named or (name in beside and abs(steps.sum()) >= max(10, 0.9 * len(steps))):
                 found[date] = name
                 break
     return found

@@ -22,12 +22,13 @@ from lotcast.tables.dialect import (
     find_separator,
     split_rows,
 )
-from lotcast.tables.layout import HEAD_ROWS, Layout, find_layout, preamble_length, shape
+from lotcast.tables.layout import HEAD_ROWS, Layout, find_layout, shape
 from lotcast.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, check_expansion
 from lotcast.tables.parts import PART_BYTES, Part, Request
+from lotcast.tables.preamble import preamble_length
 
 _HEAD_CHARACTERS = 1 << 20
-_SMALL_BLOCK = 2_000
+_SMALL_BLOCK, _MOST_TRAILER_LINES = 2_000, 25
 _NOT_A_ROW = ("#", "```", "\x1a")
 
 
@@ -53,7 +54,7 @@ def _read_table(
         blocks = _without_lines(blocks, request)
     first, progress = next(blocks, ("", 1.0))
     first, separator, line = announced_separator(first.lstrip("\ufeff"))
-    above = preamble_length([""] * line + _head(first).split("\n"), request)
+    above = preamble_length([""] * line + _head(first).split("\n"), request.options)
     first, line = _below(first, max(above - line, 0)), max(above, line)
     head = _head(first)
     separator = request.options.separator or separator or find_separator(head, source)
@@ -226,7 +227,7 @@ class _Parser:
         )
         ours, theirs = ([shape(cell.strip()) for cell in each[:2]] for each in (row, self._last))
         is_data = ours == theirs or not theirs or ("9" in theirs[0] and ours[0] == theirs[0])
-        if is_data or len(self.trailer) > HEAD_ROWS:
+        if is_data or len(self.trailer) > _MOST_TRAILER_LINES:
             raise UserError(self._flaw)
 
     def _check_quotes(self, row: list[str], line: int) -> None:

@@ -17,9 +17,7 @@ from lotcast.tables.spelling import MISSING_VALUE, TRUTH, is_number, read_number
 from lotcast.tables.units import is_duration
 
 HEAD_ROWS = 120
-_JUDGED_COLUMNS, _MOST_HEADER_ROWS = 60, 5
-_MOST_PREAMBLE_LINES = 20_000
-_CELL_END, _VALUE = r"[\t;|,]|  +", re.compile(r"(?:^|[\t;|,]|  )[\x22 <>+-]*\d")
+_JUDGED_COLUMNS, MOST_HEADER_ROWS = 60, 5
 _UNIT = re.compile(r"[\[(%°/]|^\D{1,4}$")
 Row = Sequence[str]
 
@@ -56,43 +54,7 @@ def is_value(cell: str) -> bool:
 
 def shape(cell: str) -> str:
     """What the cells of a column have in common: "a9" for P-001, "9 9" for a date and time."""
-    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", re.sub(r"[^\w ]|_", "", cell)))
-
-
-def _cells(line: str) -> list[str]:
-    """A line's filled cells, before its separator is known."""
-    return [cell for cell in map(str.strip, re.split(_CELL_END, line)) if cell]
-
-
-def preamble_length(lines: Sequence[str], request: Request) -> int:
-    """How many lines, such as an instrument's settings, come before the table and its titles.
-
-    The table starts at a line of words below which the lines have more values than those above.
-    """
-    if request.options.header_row:
-        return request.options.header_row - 1
-    lines = lines[:_MOST_PREAMBLE_LINES]
-    ends = {len(_cells(line)) for line in (*lines[:2], *lines[-3:-1])}
-    if request.options.header is False or (len(ends) == 1 and ends.pop() > 3):
-        return 0
-    found, top, widest, width = 0, 0, 0, 0
-    for at, (line, following) in enumerate(pairwise(lines)):
-        if _VALUE.search(line):
-            top, widest, width = at + 1, max(widest, width), 0
-            continue
-        width = max(width, names := len(set(_cells(line))))
-        if width < 2 or not _VALUE.search(following):
-            continue
-        above, below = (
-            np.median([len(_VALUE.findall(line)) for line in part[:: len(part) // 20 + 1]] or 0)
-            for part in (lines[found:top], lines[at + 1 : at + 40])
-        )
-        # A long run of words is a preamble too, unless it is the table's own first rows.
-        unlike = names not in (len(_cells(lines[0])), len(_cells(lines[at // 2])))
-        is_header = width > widest or width == below == 2 if top else unlike and names >= below
-        if below > above and is_header and (top or at > HEAD_ROWS // 4):
-            found = max(top, at - _MOST_HEADER_ROWS)
-    return found
+    return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", re.sub(r"[-+_.,:/]", "", cell)))
 
 
 def usual_width(rows: Sequence[Row]) -> int:
@@ -119,7 +81,7 @@ def find_layout(head: Sequence[Row], above: int, request: Request, source: str) 
         request.note("There is no header row, so the columns are named c1, c2, ...")
         return Layout([""] * rows.width, positions[top], rows.width)
     cells, last = list(rows.rows[header]), header
-    while last < header + _MOST_HEADER_ROWS and rows.is_caption(last + 1):
+    while last < header + MOST_HEADER_ROWS and rows.is_caption(last + 1):
         last += 1
         caption = listing(filter(None, rows.rows[last]), 3)
         request.note(f"Skipped a row of units or descriptions below the header: {caption}.")
@@ -131,8 +93,10 @@ def find_layout(head: Sequence[Row], above: int, request: Request, source: str) 
     cells = rows.stacked(cells, header, last)
     # Some programs leave off the last cells of a row where they are empty, as comments often are.
     named = max((at for at, cell in enumerate(cells, 1) if cell), default=len(cells))
-    lengths = Counter(map(len, data := rows.rows[last + 1 :]))
-    usual = [n for n in lengths if 2 * n > named and lengths[n] >= min(2, len(data))]
+    lengths = [len(row) for row in rows.rows[last + 1 :]]
+    if named in lengths[len(lengths) // 2 :]:  # what follows the last whole row may be a trailer
+        lengths = lengths[: len(lengths) - lengths[::-1].index(named)]
+    usual = [n for n in set(lengths) if 2 * n > named and lengths.count(n) >= min(2, len(lengths))]
     headers = [row for row in written if len(row) == len(cells) and any(row)]
     layout = Layout(cells, positions[last] + 1, min([named, *usual]), headers)
     if copies := [
@@ -221,7 +185,7 @@ class _Rows:
         names, plain = cells, column_names(cells)
         titles = [] if self.request.options.header_row else range(header)[:-3:-1]
         for at in [*titles, *range(header + 1, last + 1)]:
-            if not flawed(names) or any(map(is_value, self.rows[at])):
+            if not flawed(names) or (at < header and any(map(is_value, self.rows[at]))):
                 continue
             other = [_at(self.rows[at], c) for c in range(len(cells))]
             upper, lower = (other, names) if at < header else (names, other)
@@ -297,8 +261,11 @@ class _Rows:
         if at >= len(self.rows) - 1:
             return False
         row = self.rows[at]
-        if len(row) > 1 and all(set(cell) <= set("-=:+") for cell in row):
+        if (len(row) > 1 or len(row[0]) > 3) and all(set(cell) <= set("-=:+") for cell in row):
             return True  # a rule, or dashes for "no unit"
+        above = self.rows[at - 1]
+        if any(_at(row, c) == _at(above, c) != "" and not is_value(row[c]) for c in self.valued):
+            return True  # a merged cell of the header reaches down to it
         words, values = self._words_and_values(row)
         if values or not words or self._has_known_text(at):
             return False

@@ -8,14 +8,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lotcast.core.arrays import Array
-from lotcast.tables.arrays import as_text
+from lotcast.tables.arrays import Cells, as_text
 from lotcast.tables.conventions import Conventions, decimal_of
 from lotcast.tables.layout import shape
 from lotcast.tables.numbers import Numbers
 from lotcast.tables.options import ReadOptions
 from lotcast.tables.spelling import MISSING_VALUE, read_number
 
-_EDGE_ROWS, _COLUMNS, _CHANCE = 20, 16, 0.01
+_EDGE_ROWS, _COLUMNS = 20, 16
+#: How a row's label stands out: not at all, as a rare one, or as a word among ids or dates.
+_USUAL, _RARE, _WORD = range(3)
 #: Values give most such rows away, but not all, and not when there are few rows.
 _KNOWN = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|总计|合計|[ul][sc]l"
@@ -28,81 +30,108 @@ def _digits(values: Array) -> int:
     return next((n for n in range(9) if np.all(np.round(values, n) == values)), 9)
 
 
+def _oddness(cells: Cells, inner: slice, *, is_measured: bool) -> list[tuple[int, bool, str]]:
+    """Per cell: how it stands out, whether it occurs once, and its text."""
+    labels: list[str] = as_text(cells).fill_null("").to_pylist()
+    counts = Counter(labels)
+    shapes = {label: shape(label) for label in counts}
+    usual, share = Counter(map(shapes.__getitem__, labels[inner])).most_common(1)[0]
+    has_digits = "9" in usual and share > 0.7 * len(labels[inner])
+
+    def level(label: str) -> int:
+        is_once = counts[label] == 1
+        if is_measured or label.lower() in MISSING_VALUE:  # perhaps a status, such as Bad
+            return _RARE * (not label or (is_once and "9" not in shapes[label]))
+        if has_digits and label and "9" not in shapes[label]:
+            return _WORD
+        return _RARE * (shapes[label] != usual or (is_once and "9" not in usual))
+
+    found = {label: (level(label), count == 1, label) for label, count in counts.items()}
+    return [found[label] for label in labels]
+
+
 class _Rows:
-    """The label and the numbers of each row, and which rows look unlike the others."""
+    """The label and the numbers of each row."""
 
     def __init__(self, table: pa.Table, options: ReadOptions) -> None:
-        columns = table.columns[:_COLUMNS]
-        texts = [as_text(cells) for cells in columns[:3]]
-        self.labels: list[str] = pc.coalesce(*texts).fill_null("").to_pylist()
-        shapes, counts = list(map(shape, self.labels)), Counter(self.labels)
-        inner = slice(len(shapes) // 4, -(len(shapes) // 4) or None)
-        usual, share = Counter(shapes[inner]).most_common(1)[0]
-        self.unique = np.array([counts[label] == 1 for label in self.labels])
-        # A word where the other rows have ids, dates or numbers.
-        self.worded = np.array(["9" not in each for each in shapes]) & ("9" in usual)
-        self.worded &= [label.lower() not in MISSING_VALUE for label in self.labels]
-        self.worded &= share > 0.7 * len(shapes[inner])
-        self.unlike = (np.array(shapes) != usual) | (self.unique & ("9" not in usual))
+        columns, count = table.columns[:_COLUMNS], len(table)
+        inner = slice(count // 4, count - count // 4)
         decimal = options.decimal or decimal_of(columns) or "."
         rules = ReadOptions.model_validate({"decimal": decimal, "missing": options.missing})
-        read = (Numbers("").parse(cells, Conventions(rules)) for cells in columns)
-        kept = [values for values in read if np.isfinite(values[inner]).mean() > 0.3]
-        self.numbers = np.array(kept).reshape(len(kept), len(shapes)).T
-        # A sum needs no label.
-        larger = np.abs(self.numbers) > 2 * np.nanmedian(np.abs(self.numbers[inner]), axis=0)
-        self.odd = self.unlike | (larger.sum(1) > max(len(kept) / 2, 1))
-        self.odd |= np.asarray(texts[0].is_null()) & (4 * texts[0].null_count < len(shapes))
+        read = [Numbers("").parse(cells, Conventions(rules)) for cells in columns]
+        is_numeric = [bool(np.isfinite(values[inner]).mean() > 0.3) for values in read]
+        is_counter = [count > 8 and (np.diff(values[inner]) == 1).all() for values in read]
+        kept = [c for c in range(len(read)) if is_numeric[c] and not is_counter[c]]
+        self.numbers = np.array(read)[kept].T
+        texts = [
+            c
+            for c, is_so in enumerate(is_numeric)
+            if not is_so and 2 * columns[c].null_count < count
+        ]
+        judged = (_oddness(columns[c], inner, is_measured=c in kept) for c in {0, *texts[:1]})
+        levels, self.is_once, self.labels = zip(*map(max, zip(*judged, strict=True)), strict=True)
+        self.levels = np.array(levels)
+        self.odd = self.levels > _USUAL
+        # Where most labels are rare, as names are, that marks no row.
+        self.marked = (self.levels == _WORD) | (self.odd & (self.odd.mean() <= 0.5))
 
     def chance(self, at: int, data: Array) -> float:
         """How likely a row of data is to match their statistics as well. 2 if this one does not."""
-        chances = []
+        matches, chances = [], []
         for value, column in zip(self.numbers[at], data.T, strict=True):
-            if np.isfinite(value) and len(column := column[np.isfinite(column)]) > 1:
+            if np.isfinite(value) and (count := len(column := column[np.isfinite(column)])) > 1:
                 digits = max(_digits(value), min(_digits(column[:9]), 1))
                 rounding = 0.51 / 10**digits + 1e-3 * column.std()
-                statistics = [column.sum(), len(column), column.mean(), column.min(), column.max()]
+                statistics = [column.sum(), column.mean(), count, column.min(), column.max()]
                 statistics += [np.median(column), column.std(ddof=1), column.std(), np.ptp(column)]
                 near = np.abs(np.subtract(statistics, value)) <= rounding
-                alike = np.count_nonzero(np.abs(column - value) <= rounding)
-                share = (alike + 0.5) / len(column) if alike or not near[:2].any() else 1e-3
-                chances.append(min(share, 1) if near.any() else np.nan)
-        enough = len(chances) >= (1 if self.worded[at] else min(2, max(data.shape[1], 1)))
-        return float(np.nanprod(chances)) if enough and np.isnan(chances).mean() < 0.3 else 2
+                matches.append([near[0] or near[1], *near[2:]])  # a total may mix sums and means
+                alike = np.count_nonzero(np.abs(column - value) <= rounding) + 0.5
+                is_far = abs(value) > 3 * np.abs(column).max()
+                chances.append(min(alike / count ** (1 + is_far), 1))
+        if len(matches) < (1 if self.levels[at] == _WORD else min(2, max(data.shape[1], 1))):
+            return 2
+        best = np.array(matches)[:, np.sum(matches, axis=0).argmax()]
+        return min(float(np.where(best, chances, 10).prod()), 1) if best.mean() > 0.7 else 2
 
     def sums_up(self, at: int, data: Array) -> bool:
-        """Whether the row's numbers are statistics of the data, more than by chance."""
-        return self.chance(at, data) <= (1 if self.worded[at] else _CHANCE / self.odd.sum())
+        """Whether the row holds statistics of the data. The plainer its label, the surer."""
+        return self.chance(at, data) <= (1e-5, 0.01 / max(self.odd.sum(), 1), 0.02)[self.levels[at]]
 
     def stands_apart(self, at: int, data: Array) -> bool:
         """Whether a row at the table's edge is a statistic, a limit or a remark."""
-        row, is_alone = self.numbers[at], self.labels[at] and self.unique[at] and self.unlike[at]
-        if is_alone and (_KNOWN.fullmatch(self.labels[at]) or (len(row) and np.isnan(row).all())):
-            return bool(self.worded[at] or at >= len(self.labels) / 2 or np.isfinite(row).any())
-        if is_alone and self.worded[at] and (filled := np.isfinite(row).sum()) > 1:
-            below, above = (data < row).mean(0), (data > row).mean(0)
-            if (np.minimum(below, above)[np.isfinite(row)] < 0.05).sum() > 0.7 * filled:
+        row, label, is_word = self.numbers[at], self.labels[at], self.levels[at] == _WORD
+        filled = np.flatnonzero(np.isfinite(row))
+        is_named = self.odd[at] and self.is_once[at] and label
+        if is_named and (_KNOWN.fullmatch(label) or (len(row) and not len(filled))):
+            return bool(is_word or len(filled) or 2 * at >= len(self.labels))
+        # Limits lie beyond the data. Without a word to name them, they have to come as a pair.
+        beyond = np.minimum((data <= row).mean(0), (data >= row).mean(0))[filled]
+        is_rare = self.levels == _RARE
+        neighbours = is_rare[max(at - 1, 0) : at + 2].sum() - 1
+        is_pair = is_rare[at] and neighbours and is_rare.mean() < 0.25
+        if len(filled) > 1 and ((is_named and is_word) or is_pair):
+            is_round = all(_digits(row[c]) < _digits(data[:9, c]) < 9 for c in filled)
+            if ((beyond < 0.05).mean() > 0.7 or is_round) if is_word else not beyond.any():
                 return True
-        return self.sums_up(at, data)
+        return self.chance(at, data) <= 1 if is_word else self.sums_up(at, data)
 
 
 def _has_odd_edge(table: pa.Table) -> bool:
-    """A quick look at the first and the last row, which spares most tables the rest."""
-    rows = [0, len(table) // 3, len(table) // 2, -1]
-    labels, *others = ([str(cells[at].as_py() or "") for at in rows] for cells in table.columns[:6])
-    shapes = set(map(shape, labels))
-    if len(shapes) > 1 or "9" not in shapes.pop():
-        edges = table.column(0).take([0, len(table) - 1]).drop_null()
-        if (
-            shapes
-            or len(edges) < 2
-            or min(pc.sum(pc.equal(table.column(0), e)).as_py() for e in edges) < 2
-        ):
-            return True
-    sizes = np.array([[abs(read_number(cell, ".") or 0) for cell in cells] for cells in others])
-    return bool(
-        (sizes[:, -1] > 2 * sizes[:, 1:3].min(1)).sum() > sizes[:, 2].astype(bool).sum() / 2
-    )
+    """A quick look at the first row and the last ones, which spares most tables the rest."""
+    rows, larger, has_text = [len(table) // 3, len(table) // 2, 0, -1, -2, -3], [], False
+    for column, cells in enumerate(table.columns[:_COLUMNS]):
+        texts = [str(cells[at].as_py() or "") for at in rows]
+        sizes = np.abs(np.array([read_number(text, ".") for text in texts], float))
+        is_text = bool(texts[1]) and np.isnan(sizes[1])
+        if np.isfinite(sizes).all():
+            larger.append(sizes[3:] > 2 * sizes[:2].min())
+        elif not column or (is_text and not has_text):
+            shapes, has_text = set(map(shape, texts)), is_text
+            counts = (pc.sum(pc.equal(cells, cells[at])).as_py() for at in (0, -1))
+            if len(shapes) > 1 or ("9" not in shapes.pop() and 1 in counts):
+                return True
+    return bool(larger) and np.mean(larger, axis=0).max() > 0.7
 
 
 def summary_rows(
@@ -113,32 +142,36 @@ def summary_rows(
     if count < 3 or table.num_columns < 2 or not (first or last) or not _has_odd_edge(table):
         return {}
     rows = _Rows(table, options)
-    numbers, dropped = rows.numbers, np.zeros(count, bool)
-    top, end = (
-        min(int(np.append(odd, False).argmin()), _EDGE_ROWS) for odd in (rows.odd, rows.odd[::-1])
+    numbers, dropped, tail = (
+        rows.numbers,
+        np.zeros(count, bool),
+        max(count - _EDGE_ROWS, count // 2, 2),
     )
-    top, end = min(top, count // 2) * (first and count > 5), count - min(end, count - 2) * last
-    # Limits stand above the data. The nominal values among them look like any other row.
-    if found := [at for at in range(top) if rows.stands_apart(at, numbers[top:end])]:
-        dropped[:top] = rows.worded[:top] | (np.arange(top) <= max(found))
+    top = min(int(rows.marked.argmin()), _EDGE_ROWS, count // 2) * (first and count > 5)
+    # Limits stand above the data. The nominal values among them may look like any other row.
+    data = numbers[top:][~rows.marked[top:]]
+    if found := [at for at in range(top) if rows.stands_apart(at, data)]:
+        dropped[:top] = (rows.levels[:top] == _WORD) | (np.arange(top) <= max(found))
     # Subtotals sum up the rows since the last of them.
     start, stop, misses = int(dropped.sum()), 0, 0
-    for at in np.flatnonzero(rows.odd).tolist():
-        if dropped[at] or (misses > _EDGE_ROWS and at < end):
-            continue
+    for at in np.flatnonzero(rows.marked & ~dropped).tolist():
         follows = bool(stop) and dropped[at - 1]
         start = start if follows or not stop else int(np.flatnonzero(dropped[:at])[-1]) + 1
         if rows.sums_up(at, numbers[start : stop if follows else at]):
             dropped[at], stop, misses = True, stop if follows else at, 0
-        else:
-            misses += 1
-    for at in range(end, count):
-        data = numbers[:at][~dropped[:at]]
-        # Of a long file only the last part is at hand, so its sums only show by their size.
-        is_summary = rows.sums_up if first else rows.stands_apart
-        may_lead = rows.worded[at] or rows.chance(at, data) <= 1
+        elif (misses := misses + 1) > _EDGE_ROWS:
+            break
+    # Of a long file only the last part is at hand, so its sums only show by their size.
+    is_summary = rows.sums_up if first else rows.stands_apart
+    for at in range(tail, count) if last else ():
+        data, below = numbers[:at][~dropped[:at]], range(at, count)
+        if not all(
+            rows.marked[b] or rows.chance(b, data) <= 1 or rows.stands_apart(b, data) for b in below
+        ):
+            continue
+        may_lead = rows.levels[at] == _WORD or (rows.odd[at] and rows.chance(at, data) <= 1)
         if rows.stands_apart(at, data) or (
-            may_lead and any(is_summary(b, data) for b in range(at, count))
+            may_lead and any(is_summary(row, data) for row in below)
         ):
             dropped[at:] = True
             break

@@ -3,9 +3,10 @@
 import re
 import zipfile
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError, fromstring
 
 import pyarrow as pa
 from python_calamine import (
@@ -20,9 +21,10 @@ from lotcast.core.errors import UserError, listing
 from lotcast.tables.arrays import cell_text, from_objects
 from lotcast.tables.data_rows import only_data
 from lotcast.tables.keys import match_column
-from lotcast.tables.layout import HEAD_ROWS, find_layout, is_value, preamble_length
+from lotcast.tables.layout import HEAD_ROWS, find_layout, is_value
 from lotcast.tables.limits import MAX_SHEET_CELLS, check_expansion, check_memory
 from lotcast.tables.parts import Part, Request
+from lotcast.tables.preamble import preamble_length
 
 _HEAD_LINES = 2_000
 #: A quoted or escaped % is only a label.
@@ -46,7 +48,9 @@ def read_workbook(path: Path, request: Request) -> Iterator[Part]:
     for at in request.options.skipped(0, len(rows), last=True):
         request.note(f"Skipped the rows {request.options.skip_rows}, as asked.")
         rows[at] = []
-    above = preamble_length(["\t".join(_texts(row[:20])) for row in rows[:_HEAD_LINES]], request)
+    above = preamble_length(
+        ["\t".join(_texts(row[:20])) for row in rows[:_HEAD_LINES]], request.options
+    )
     head = list(map(_texts, rows[above : above + HEAD_ROWS]))
     if layout := find_layout(head, above, request, path.name):
         request.note(f"Read sheet {sheet.name!r}.")
@@ -60,7 +64,7 @@ def _texts(row: list[Any]) -> list[str]:
     return ["" if c is None else str(c).removesuffix(".0" * isinstance(c, float)) for c in row]
 
 
-def _rows(sheet: CalamineSheet, percentages: set[tuple[int, int]]) -> list[list[Any]]:
+def _rows(sheet: CalamineSheet, percentages: list[tuple[int, int]]) -> list[list[Any]]:
     """The rows from the first on, with the values that the sheet shows."""
     top, left = sheet.start or (0, 0)
     rows: list[list[Any]] = [*([] for _ in range(top)), *sheet.to_python(empty_as_none=True)]
@@ -70,31 +74,33 @@ def _rows(sheet: CalamineSheet, percentages: set[tuple[int, int]]) -> list[list[
                 for row in rows[first + 1 : last + 1]:
                     row[column - left] = rows[first][column - left]
     for at, column in percentages:
-        if isinstance(value := rows[at][column - left], int | float):
-            rows[at][column - left] = f"{cell_text(float(f'{100 * value:.15g}'))}%"
+        if at < len(rows) and 0 <= column - left < len(rows[at]):
+            value = rows[at][column - left]
+            if type(value) in (int, float):
+                rows[at][column - left] = f"{cell_text(float(f'{100 * value:.15g}'))}%"
     return rows
 
 
-def _percentages(path: Path, sheet: str) -> set[tuple[int, int]]:
+def _percentages(path: Path, sheet: str) -> list[tuple[int, int]]:
     """The cells of an .xlsx sheet that show 0.12 as 12%. Calamine reads no number formats."""
-    with suppress(zipfile.BadZipFile, KeyError), zipfile.ZipFile(path) as archive:
-        if re.search(
-            rb'<xf [^>]*numFmtId="(9|10)"|formatCode="[^"]*%', archive.read("xl/styles.xml")
-        ):
-            from openpyxl import load_workbook
+    with suppress(zipfile.BadZipFile, KeyError, ParseError), zipfile.ZipFile(path) as archive:
 
-            with (
-                path.open("rb") as file,
-                closing(load_workbook(file, True, data_only=True)) as book,
-            ):
-                book[sheet].reset_dimensions()
-                return {
-                    (cell.row - 1, cell.column - 1)
-                    for row in book[sheet].iter_rows()
-                    for cell in row
-                    if cell.value is not None and _PERCENT_FORMAT.match(cell.number_format)
-                }
-    return set()
+        def find(member: str, tag: str) -> list[dict[str, str]]:
+            return [e.attrib for e in fromstring(archive.read(f"xl/{member}")).iterfind(tag)]
+
+        formats = {f["numFmtId"]: f["formatCode"] for f in find("styles.xml", "*/{*}numFmt")}
+        codes = [
+            {"9": "%", "10": "%", **formats}.get(style.get("numFmtId", ""), "")
+            for style in find("styles.xml", "{*}cellXfs/*")
+        ]
+        if styles := "|".join(str(at) for at, c in enumerate(codes) if _PERCENT_FORMAT.match(c)):
+            entry = {s["name"]: s for s in find("workbook.xml", "{*}sheets/*")}[sheet]
+            link = next(value for key, value in entry.items() if key.endswith("}id"))
+            member = {r["Id"]: r["Target"] for r in find("_rels/workbook.xml.rels", "*")}[link]
+            cells = archive.read(f"xl/{member.removeprefix('/xl/')}")
+            found = re.findall(rf'<c r="([A-Z]+)(\d+)"[^>]* s="(?:{styles})"'.encode(), cells)
+            return [(int(row) - 1, _cells(column, 1) - 1) for column, row in found]
+    return []
 
 
 def _choose_sheet(workbook: CalamineWorkbook, wanted: str | None, source: str) -> CalamineSheet:
