@@ -94,3 +94,11 @@ def test_a_mostly_empty_lot_or_time_is_refused(role):
     frame = process_table(400).assign(k=np.where(np.arange(400) % 10, np.nan, np.arange(400)))
     with pytest.raises(UserError, match=f"{role} column 'k' is empty in 90%"):
         prepare(frame, **{role: "k"})
+
+
+def test_a_category_that_is_kept_whole_in_doubt_is_still_learnt():
+    (make,) = UNCLEAR.values()
+    frame, new = table(make), table(make, 1, 3)
+    models = (fit(frame, split=split).model for split in ("auto", "random"))
+    cautious, usual = (score_labelled(m, predict_labelled(m, new)).value for m in models)
+    assert cautious < 1.03 * usual

@@ -194,5 +194,7 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
     )
     leaks, questions = late_suspects(data, preprocessor.sources, roles.kept)
     problem = replace(problem, notes=problem.notes + questions)
+    if problem.groups_may_recur:
+        data = replace(data, groups=None)
     portfolio = Portfolio(problem.recipe, data, problem.metric.name, problem.positions is not None)
     return Prepared(problem, plan, preprocessor, data, portfolio, leaks)
