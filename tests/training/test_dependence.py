@@ -66,6 +66,12 @@ def test_a_column_that_is_only_named_like_a_lot_gives_way():
     assert roles.lot == "ref" and "heat" in roles.features
 
 
+def test_a_date_that_every_lot_spans_is_not_the_time():
+    days = pd.to_timedelta(np.random.default_rng(0).integers(0, 5, 600), "D")
+    frame = process_table(600).assign(batch=np.arange(600) // 50, due=pd.Timestamp(2026) + days)
+    assert prepare(frame).plan.kind == "lot"
+
+
 @pytest.mark.parametrize("name", UNCLEAR)
 def test_in_doubt_the_cautious_score_leads_and_the_note_has_the_other_and_the_flags(name):
     frame = table(UNCLEAR[name]).reset_index(drop=True)

@@ -21,7 +21,7 @@ from lotcast.training.ingestion.stages import row_number
 _OFF, _CAP = 2.0, 10.0
 _FEWEST_OFF = 5
 #: Off rows that add less than this share to the whole table's loss cannot harm a model by 3%.
-_HARMLESS = 0.25
+_HARMLESS = 0.1
 #: A change is the process's own once it has lasted so many trainings: more if it is implausible.
 _PLAUSIBLE_WAIT, _IMPLAUSIBLE_WAIT = 1.5, 3.5
 #: Implausible: as a multiple of the naive baseline's loss, which is three deviations of the target.

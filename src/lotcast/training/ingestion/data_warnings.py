@@ -19,6 +19,7 @@ _SAMPLE_COLUMNS = 300
 def data_warnings(
     frame: pd.DataFrame, truth: Array, target: Target, roles: Roles, recipe: Recipe
 ) -> list[str]:
+    """Notes on numbers that were taken as classes, and on codes that may stand for no value."""
     notes = []
     is_numbered = len(target.classes) > 2 and not isinstance(target.classes[0], str)
     if is_numbered and not (recipe.task or recipe.grades):

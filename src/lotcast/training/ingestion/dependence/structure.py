@@ -20,7 +20,7 @@ from lotcast.training.ingestion.dependence.sample import Sample, as_groups
 from lotcast.training.ingestion.dependence.times import settle_time
 from lotcast.training.ingestion.roles import FEWEST_LOTS, reassign
 
-_MOST_COUNTERS = 2
+_MOST_COUNTERS, _FEWEST_ENDS = 2, 3
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,11 @@ def find_structure(
         if recipe.time is not None:
             return with_time(roles.time)
         time, is_doubtful = settle_time(frame, truth, has_classes, roles)
-        if is_doubtful and (timeless := with_time(None)).finding:
-            return timeless
+        if is_doubtful and (timeless := with_time(None)).groups is not None:
+            # A date that every lot spans is not when the lots were made.
+            ends = frame[str(time)].groupby(timeless.groups).max()
+            if timeless.finding or ends.nunique() < _FEWEST_ENDS:
+                return timeless
         return with_time(time)
 
 
