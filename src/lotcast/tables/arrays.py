@@ -118,7 +118,11 @@ def spread(cells: Cells, count: int) -> Cells:
     filled = cells.drop_null()
     if len(filled) <= count:
         return filled
-    return filled.take(np.linspace(0, len(filled) - 1, count).astype(np.int64))
+    rows, start, taken = np.linspace(0, len(filled) - 1, count).astype(np.int64), 0, []
+    for chunk in getattr(filled, "chunks", [filled]):  # Arrow's own `take` would join them first
+        taken.append(chunk.take(rows[(rows >= start) & (rows < start + len(chunk))] - start))
+        start += len(chunk)
+    return pa.concat_arrays(taken)
 
 
 def joined(parts: Sequence[Cells]) -> Cells:

@@ -15,7 +15,7 @@ from lotcast.tables.conventions import Conventions
 from lotcast.tables.dates import Dates, may_be_dates
 from lotcast.tables.limits import MAX_CELL_CHARACTERS
 from lotcast.tables.numbers import Numbers
-from lotcast.tables.spelling import is_number
+from lotcast.tables.spelling import MISSING_VALUE, TRUTH, is_number
 from lotcast.tables.tally import Tally
 from lotcast.tables.units import are_durations, shared_unit
 
@@ -54,10 +54,13 @@ def typed_values(cells: Cells, conventions: Conventions) -> Values:
 
 def may_be_numbers(text: Cells) -> bool:
     """Whether the text might be numbers, judged from a sample to spare a full reading."""
-    if any(is_number(cell) for cell in text[:3].to_pylist() if cell):
+    if sum(is_number(cell) for cell in text[:3].to_pylist() if cell) > 1:
         return True
     cells = spread(pc.unique(spread(text, 50_000)), 200).to_pylist()
-    are_some = len(cells) < 20 or 20 * sum(map(is_number, cells)) >= len(cells)
+    if len(cells) < 20:  # a few words may hide some numbers, but not if none has a digit
+        digits = pc.any(pc.match_substring_regex(pc.unique(text), r"\pN")).as_py()
+        return digits or all(cell.strip().lower() in {*MISSING_VALUE, *TRUTH} for cell in cells)
+    are_some = 20 * sum(map(is_number, cells)) >= len(cells)
     return are_some or bool(shared_unit(text)) or are_durations(text)
 
 

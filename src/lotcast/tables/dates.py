@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -67,7 +68,7 @@ _ZONES = {
 def is_date(cell: str) -> bool:
     """Whether a cell is spelt like a date."""
     cell = cell.strip().lower()
-    if not _ONE_DATE.match(cell) and re.search(r"\d\d", cell):
+    if not _ONE_DATE.match(cell) and re.search(r"\d[:.]\d|\d[a-z]{3}\d|\d\D\d{6}|  ", cell):
         for spelling, usual in _RESPELLINGS.items():
             cell = re.sub(spelling, usual, cell)
     return _ONE_DATE.match(cell) is not None
@@ -113,7 +114,8 @@ class _Fields:
         return without(part, pc.equal(part, ""))
 
     def _number(self, name: str) -> NDArray[np.float64]:
-        return np.nan_to_num(as_floats(pc.replace_substring_regex(self._part(name), "[,:]", ".")))
+        part = pc.replace_substring(pc.replace_substring(self._part(name), ":", "."), ",", ".")
+        return np.nan_to_num(as_floats(part))
 
     @staticmethod
     def _month_or_number(part: Cells) -> NDArray[np.float64]:
@@ -139,9 +141,16 @@ class _Fields:
         year = year + np.select([year < 69, year < 100], [2000, 1900])
         month = np.where(month_first, self.a, self.b)
         day = np.select([self.year_first, month_first], [self.c, self.b], self.a)
-        hour, minute, second = (self._number(name) for name in ("hour", "minute", "second"))
         valid = self.spelt & (month >= 1) & (month <= 12) & (year >= _YEARS[0]) & (year < _YEARS[1])
-        valid &= (hour <= 24) & (minute < 60) & (second < 61)
+        months = np.where(valid, 12 * (year - 1970) + month - 1, 0).astype("int64").view("M8[M]")
+        days = months + np.where(valid, day - 1, 0).astype("int64").view("m8[D]")
+        return np.where(valid & (days.astype("M8[M]") == months), days + self._clock, _NO_TIME)
+
+    @cached_property
+    def _clock(self) -> NDArray[np.timedelta64]:
+        """The time of day in UTC, or NaT if there is no such time."""
+        hour, minute, second = (self._number(name) for name in ("hour", "minute", "second"))
+        valid = (hour <= 24) & (minute < 60) & (second < 61)
         half = self._part("half")
         afternoon = 12 * as_mask(pc.starts_with(half, "p"))
         hour = np.where(as_mask(half.is_valid()), hour % 12 + afternoon, hour)
@@ -151,10 +160,8 @@ class _Fields:
         has_offset = as_mask(self._part("zone").is_valid())
         zone = np.where(has_offset, self._number("zone"), np.nan_to_num(as_floats(named)))
         minute = minute - 60 * zone - np.copysign(self._number("zone_minute"), zone)
-        months = np.where(valid, 12 * (year - 1970) + month - 1, 0).astype("int64").view("M8[M]")
-        days = months + np.where(valid, day - 1, 0).astype("int64").view("m8[D]")
-        clock = np.rint((3600 * hour + 60 * minute + second) * 1e6).astype("int64").view("m8[us]")
-        return np.where(valid & (days.astype("M8[M]") == months), days + clock, _NO_TIME)
+        seconds = np.where(valid, 3600 * hour + 60 * minute + second, np.nan)
+        return np.asarray(np.rint(seconds * 1e6), "m8[us]")
 
 
 @dataclass

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -42,6 +43,7 @@ class Layout:
         return frozenset(n for n, cell in zip(self.names, self.header, strict=True) if not cell)
 
 
+@lru_cache(4_096)  # the first rows are judged many times over
 def is_value(cell: str) -> bool:
     """Whether a cell looks like data rather than a header: a number, date, time or bool."""
     return (

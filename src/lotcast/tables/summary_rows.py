@@ -8,14 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from lotcast.core.arrays import Array
-from lotcast.tables.arrays import Cells, as_text
+from lotcast.tables.arrays import Cells, as_text, is_text
+from lotcast.tables.columns import may_be_numbers
 from lotcast.tables.conventions import Conventions, decimal_of
 from lotcast.tables.layout import shape
 from lotcast.tables.numbers import Numbers
 from lotcast.tables.options import ReadOptions
 from lotcast.tables.spelling import MISSING_VALUE, read_number
 
-_EDGE_ROWS, _COLUMNS = 20, 16
+_EDGE_ROWS, _NEAR_ROWS, _COLUMNS = 20, 2_000, 16
 #: How a row's label stands out: not at all, as a rare one, or as a word among ids or dates.
 _USUAL, _RARE, _WORD = range(3)
 #: Values give most such rows away, but not all, and not when there are few rows.
@@ -58,7 +59,9 @@ class _Rows:
         inner = slice(count // 4, count - count // 4)
         decimal = options.decimal or decimal_of(columns) or "."
         rules = ReadOptions.model_validate({"decimal": decimal, "missing": options.missing})
-        read = [Numbers("").parse(cells, Conventions(rules)) for cells in columns]
+        none = pa.nulls(count, pa.float64())
+        parsed = (c if not is_text(c) or may_be_numbers(c[inner]) else none for c in columns)
+        read = [Numbers("").parse(cells, Conventions(rules)) for cells in parsed]
         is_numeric = [bool(np.isfinite(values[inner]).mean() > 0.3) for values in read]
         is_counter = [count > 8 and (np.diff(values[inner]) == 1).all() for values in read]
         kept = [c for c in range(len(read)) if is_numeric[c] and not is_counter[c]]
@@ -123,11 +126,11 @@ def _has_odd_edge(table: pa.Table) -> bool:
     for column, cells in enumerate(table.columns[:_COLUMNS]):
         texts = [str(cells[at].as_py() or "") for at in rows]
         sizes = np.abs(np.array([read_number(text, ".") for text in texts], float))
-        is_text = bool(texts[1]) and np.isnan(sizes[1])
+        is_label = bool(texts[1]) and np.isnan(sizes[1])
         if np.isfinite(sizes).all():
             larger.append(sizes[3:] > 2 * sizes[:2].min())
-        elif not column or (is_text and not has_text):
-            shapes, has_text = set(map(shape, texts)), is_text
+        elif not column or (is_label and not has_text):
+            shapes, has_text = set(map(shape, texts)), is_label
             counts = (pc.sum(pc.equal(cells, cells[at])).as_py() for at in (0, -1))
             if len(shapes) > 1 or ("9" not in shapes.pop() and 1 in counts):
                 return True
@@ -138,6 +141,9 @@ def summary_rows(
     table: pa.Table, options: ReadOptions, *, first: bool, last: bool
 ) -> dict[int, str]:
     """The rows that are not data, with their labels. `first` and `last` say where the file ends."""
+    # Of a long file no sum can be checked, so the rows near its end or start are enough.
+    offset = 0 if first else max(len(table) - _NEAR_ROWS, 0)
+    table = table if first and last else table[offset : offset + _NEAR_ROWS]
     count = table.num_rows
     if count < 3 or table.num_columns < 2 or not (first or last) or not _has_odd_edge(table):
         return {}
@@ -161,7 +167,6 @@ def summary_rows(
             dropped[at], stop, misses = True, stop if follows else at, 0
         elif (misses := misses + 1) > _EDGE_ROWS:
             break
-    # Of a long file only the last part is at hand, so its sums only show by their size.
     is_summary = rows.sums_up if first else rows.stands_apart
     for at in range(tail, count) if last else ():
         data, below = numbers[:at][~dropped[:at]], range(at, count)
@@ -175,4 +180,4 @@ def summary_rows(
         ):
             dropped[at:] = True
             break
-    return {at: rows.labels[at] for at in np.flatnonzero(dropped).tolist()}
+    return {offset + at: rows.labels[at] for at in np.flatnonzero(dropped).tolist()}
