@@ -4,6 +4,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
+from shared_data import SHARED_DATA, needs_shared
 from support import prepare, process_table
 
 from lotcast.core.errors import UserError
@@ -233,3 +234,20 @@ def test_the_time_of_day_alone_is_no_time_column():
     assert len(set(prepare(rows, time="Date").problem.times)) == 100
     with pytest.raises(UserError, match="--time 'Date'"):
         prepare(rows, time="Time")
+
+
+@needs_shared
+def test_the_collected_exports():
+    folder = SHARED_DATA.parent / "cases" / "files"
+    asking = {"half_converted_dates": "swapped", "thousands": "--decimal", "year_first": "--year"}
+    rows = {"below_limit": 300, "below_limit_new": 5, "daily_with_footer": 200, "hold_time": 300}
+    rows |= {"long_preamble": 120, "lots_merged": 400, "percent": 30}
+    for path in folder.iterdir():
+        if path.stem in asking:
+            with pytest.raises(UserError, match=asking[path.stem]):
+                read_table(path)
+            continue
+        frame = read_table(path).frame
+        assert (len(frame), frame.isna().sum().sum()) == (rows.get(path.stem, 40), 0), path
+        texts = {"part", "Part", "lot", "Comment", "tag", "ms"}
+        assert set(frame.select_dtypes("str")) <= texts, path

@@ -9,8 +9,10 @@ import pyarrow.compute as pc
 
 from lotcast.core.arrays import Array
 from lotcast.tables.arrays import as_floats, as_text, from_series, is_text
+from lotcast.tables.cells import to_dates
 from lotcast.tables.column_names import name_words
 from lotcast.tables.keys import match_column
+from lotcast.tables.options import ReadOptions
 from lotcast.tables.units import DURATION, read_durations
 
 _TIME = re.compile(r"time(stamp| of day)?|(uhr)?zeit|heure|h?ora|tijd|时间|時[刻間]")
@@ -58,7 +60,8 @@ def add_clocks(frame: pd.DataFrame, clocks: Mapping[str, str]) -> pd.DataFrame:
     """The frame with each date that is still at midnight moved to its time of day."""
     for date, clock in clocks.items():
         name = match_column(clock, frame.columns)
-        if name and date in frame and (days := frame[date]).dtype.kind == "M":
-            offset = np.rint(np.nan_to_num(_seconds(frame[name])) * 1e6).astype("m8[us]")
-            frame = frame.assign(**{date: days.mask(days == days.dt.normalize(), days + offset)})
+        if name and date in frame and frame[date].dtype.kind == "M":
+            times = to_dates(frame[date], ReadOptions())
+            seconds = np.nan_to_num(_seconds(frame[name])) * (times.view(int) % (_DAY * 10**6) == 0)
+            frame = frame.assign(**{date: times + np.rint(seconds * 1e6).astype("m8[us]")})
     return frame

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from lotcast.core.errors import UserError
 from lotcast.tables.arrays import TIME, Cells, as_floats, as_text, spread
 from lotcast.tables.conventions import Conventions
-from lotcast.tables.dates import Dates, may_be_dates
+from lotcast.tables.date_spelling import may_be_dates
+from lotcast.tables.dates import Dates
 from lotcast.tables.limits import MAX_CELL_CHARACTERS
 from lotcast.tables.numbers import Numbers
 from lotcast.tables.spelling import MISSING_VALUE, TRUTH, is_number

@@ -55,7 +55,7 @@ class Conventions:
         """Look for the decimal mark in the next part. Another file's mark does not count."""
         dialect, self.separator = (part.decimal, part.separator), part.separator
         rows, known, _ = self._files.pop() if dialect == self._dialect else (0, None, None)
-        self.decimal, self._dialect = self.options.decimal or decimal_of(columns) or known, dialect
+        self.decimal, self._dialect = self.options.decimal or known or decimal_of(columns), dialect
         self._last_decimal = self.decimal or self._last_decimal
         self._files.append((rows + part.cells.num_rows, self.decimal, self.separator))
 

@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from lotcast.core.errors import UserError, counted, listing
-from lotcast.tables.dates import is_date
+from lotcast.tables.date_spelling import is_date
 from lotcast.tables.keys import column_names, is_positional, match_columns, text_key
 from lotcast.tables.limits import check_width
 from lotcast.tables.parts import Request

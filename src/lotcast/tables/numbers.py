@@ -66,7 +66,7 @@ class Numbers(Tally):
         decimal = conventions.decimal_for(self.name, text)
         pointed = text
         if decimal == ",":  # points go to the cell-by-cell reading below
-            pointed = pc.replace_substring(pc.replace_substring(text, ".", "_"), ",", ".")
+            pointed = _with_points(text)
         if (values := _cast(pointed)) is not None:
             return values, None
         simple = pc.match_substring_regex(pointed, r"^-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?$")
@@ -136,6 +136,14 @@ class Numbers(Tally):
                 f"Column {self.strays('number')}. It must hold numbers: correct the cells, or "
                 "list them under --missing if they stand for no value."
             )
+
+
+def _with_points(text: Cells) -> Cells:
+    """Points for commas and _ for points, in one pass over the bytes."""
+    whole = pa.concat_arrays(getattr(text, "chunks", [text]))
+    *layout, data = whole.buffers()
+    swapped = pa.py_buffer(bytes(data or b"").translate(bytes.maketrans(b",.", b"._")))
+    return pa.Array.from_buffers(whole.type, len(whole), [*layout, swapped])
 
 
 def _cast(text: Cells) -> NDArray[np.float64] | None:

@@ -20,7 +20,8 @@ def preamble_length(lines: Sequence[str], options: ReadOptions) -> int:
     if options.header_row or options.header is False:
         return (options.header_row or 1) - 1
     lines = lines[:_MOST_LINES]
-    end = r"[\t;|,]|  +" if re.search(r"[\t;|,]", "".join(lines[-_FEW_ROWS:])) else " +"
+    last = "".join(lines[-_FEW_ROWS:])
+    end = next((marks for marks in (r"[\t;|]", ",") if len(re.findall(marks, last)) > 3), " +")
     value = re.compile(rf'(?:^|{end})[" <>+-]*\d')
 
     def cells(line: str) -> list[str]:

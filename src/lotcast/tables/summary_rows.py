@@ -22,7 +22,7 @@ _USUAL, _RARE, _WORD = range(3)
 #: Values give most such rows away, but not all, and not when there are few rows.
 _KNOWN = re.compile(
     r"((grand |sub)?totals?|sum|summe|gesamt|totale|totaal|average|mean|合计|总计|合計|[ul][sc]l"
-    r"|(upper|lower) .*|.*\b(tol|tolerance|limit)s?\b.*):?",
+    r"|(upper|lower) spec|(\w+ ){0,2}(tol|tolerance|limit)s?)[ .:+-]*",
     re.I,
 )
 
