@@ -28,10 +28,8 @@ _MLFLOW_PATH_COLUMNS = (
 )
 
 
-def numba_compile(
-    function: Callable[..., None], signature: Any, **options: Any
-) -> Callable[..., None]:
-    """Compile for these types, with a disk cache. The result checks none, and releases the GIL."""
+def numba_cached(function: Callable[..., None], **options: Any) -> Any:
+    """Compile on the first call, with a disk cache. The result releases the GIL."""
     import numba
 
     jit: Any = numba.njit
@@ -39,7 +37,14 @@ def numba_compile(
     # Numba refuses to cache when neither the package's folder nor the user's is writable.
     with suppress(RuntimeError):
         dispatcher.enable_caching()
-    entry: Callable[..., None] = dispatcher.compile(signature)
+    return dispatcher
+
+
+def numba_compile(
+    function: Callable[..., None], signature: Any, **options: Any
+) -> Callable[..., None]:
+    """Compile for these types now. The result checks none, which makes a call faster."""
+    entry: Callable[..., None] = numba_cached(function, **options).compile(signature)
     return entry
 
 

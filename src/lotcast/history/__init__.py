@@ -1,0 +1,1 @@
+"""What earlier rows tell about a row: delayed readings, known results and a running forecast."""
