@@ -1,0 +1,166 @@
+"""A model's memory of the plant: it adds to each row what the rows before it tell."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from lotcast.core.arrays import Array, Matrix
+from lotcast.history.durations import format_duration
+from lotcast.history.filters import Filters
+from lotcast.history.forecaster import Forecaster
+from lotcast.history.log import Log
+from lotcast.history.track import State, Track
+from lotcast.models.log_reader import LogReader
+from lotcast.models.preprocessing import DerivedColumn
+from lotcast.models.segments import rows_by_segment
+from lotcast.storage import stored
+from lotcast.tables import ReadOptions, to_numbers
+
+#: By segment.
+Tracks = dict[str, Track]
+
+
+@stored("delay")
+@dataclass(frozen=True)
+class Delay:
+    """How a sensor reaches the result. Times are in seconds, or in the time column's unit."""
+
+    sensor: str
+    dead_time: float
+    smoothing: float
+
+
+@stored("history")
+@dataclass(frozen=True)
+class History:
+    """Derives columns from earlier rows. Training and every way of predicting go through it."""
+
+    reader: LogReader
+    segments: list[str]
+    filters: Filters
+    #: With a lab delay.
+    forecaster: Forecaster | None
+    #: The strongest term of each sensor that has one.
+    delays: list[Delay]
+    #: How far back a row may arrive and still be worked in.
+    reach: float
+    #: The end of the training rows.
+    tracks: Tracks
+
+    @cached_property
+    def columns(self) -> list[DerivedColumn]:
+        """The terms, and then the forecaster's outlook."""
+        sources = [self.reader.signals[signal].name for signal in self.filters.signals]
+        if self.forecaster and self.reader.target:
+            sources += [self.reader.target.name] * self.forecaster.width
+        return [DerivedColumn(f"{name} (history {at})", name) for at, name in enumerate(sources)]
+
+    @cached_property
+    def _names(self) -> pd.Index:
+        return pd.Index([column.name for column in self.columns])
+
+    @cached_property
+    def _resumed(self) -> Tracks:
+        return {}
+
+    def describe(self, delay: Delay) -> str:
+        """When a sensor acts, in words."""
+        dead_time, smoothing = (
+            format_duration(span, self.reader.has_dates)
+            for span in (delay.dead_time, delay.smoothing)
+        )
+        when = f"after {dead_time}" if delay.dead_time else "at once"
+        return when + (f", smoothed over {smoothing}" if delay.smoothing else "")
+
+    def outlook(self, frame: pd.DataFrame) -> Array:
+        """The forecaster's columns of a frame that `extend` gave."""
+        return frame[self._names[len(self.filters.signals) :]].to_numpy()
+
+    def extend(
+        self,
+        frame: pd.DataFrame,
+        conventions: ReadOptions,
+        tracks: Tracks | None = None,
+        wanted: Array | None = None,
+    ) -> pd.DataFrame:
+        """The rows with their derived columns, and with short gaps in their readings filled.
+
+        Rows that follow the training rows carry on from them. Earlier ones start afresh.
+
+        Args:
+            frame: Rows in any order, with columns spelt as in training.
+            conventions: How they write numbers and dates.
+            tracks: Carry on from these where they have the segment, and add the rows to them.
+            wanted: Which rows to return. Default: all.
+        """
+        log, sensors = self.reader.read(frame, conventions), self.reader.inputs.numbers
+        wanted = np.ones(len(frame), bool) if wanted is None else wanted
+        places = wanted.cumsum() - 1
+        columns = np.empty((np.count_nonzero(wanted), len(sensors) + len(self.columns)), np.float32)
+
+        def follow(track: Track, rows: Array, part: Log) -> Track:
+            if not len(rows):
+                return track
+            track, derived = track.extended(part, wanted[rows], self._advance, self.reach)
+            columns[places[rows[wanted[rows]]]] = derived
+            return track
+
+        for segment, rows in rows_by_segment(frame, self.segments).items():
+            track = (tracks or {}).get(segment) or self._stored(segment)
+            times, start = log.times[rows], track.states[0].time
+            later, earlier, undated = rows[times > start], rows[times <= start], rows[np.isnan(times)]
+            track = follow(track, later, log if len(later) == len(log) else log.take(later))
+            if tracks is not None:
+                tracks[segment] = track
+            if wanted[earlier].any():
+                follow(self._blank(), earlier, log.take(earlier))
+            if wanted[undated].any():
+                # With one stamp and a key each, no row sees or replaces another.
+                part = log.take(undated)
+                apart = Log(np.zeros(len(part)), part.keys, np.nan_to_num(part.readings), part.results)
+                follow(self._blank(), undated, apart)
+                columns[places[undated[wanted[undated]]], : len(sensors)] = np.nan
+
+        is_whole = len(columns) == len(frame)
+        frame, readings = (frame, log.readings) if is_whole else (frame[wanted], log.readings[wanted])
+        is_held = np.isnan(readings) & ~np.isnan(columns[:, : len(sensors)])
+        filled = {
+            sensors[at].name: np.where(
+                is_held[:, at],
+                columns[:, at].astype(float) + sensors[at].offset,
+                to_numbers(frame[sensors[at].name], conventions),
+            )
+            for at in np.flatnonzero(is_held.any(axis=0))
+        }
+        if filled:
+            frame = frame.copy(deep=False)
+            frame[list(filled)] = np.column_stack(list(filled.values()))
+        derived = pd.DataFrame(columns[:, len(sensors) :], frame.index, self._names, copy=False)
+        return pd.concat([frame, derived], axis=1)
+
+    def is_extended(self, frame: pd.DataFrame) -> bool:
+        """Whether `extend` gave this frame."""
+        return bool(self.columns) and self.columns[0].name in frame.columns
+
+    def _blank(self) -> Track:
+        forecast = self.forecaster.start() if self.forecaster else None
+        return Track([State(-np.inf, self.filters.start(), forecast)], [])
+
+    def _stored(self, segment: str) -> Track:
+        if segment not in self.tracks:
+            return self._blank()
+        if segment not in self._resumed:
+            self._resumed[segment] = self.tracks[segment].resumed(self._advance)
+        return self._resumed[segment]
+
+    def _advance(self, state: State, log: Log) -> tuple[State, Matrix]:
+        filters, readings, terms = self.filters.advance(state.filters, log)
+        columns, forecast = np.hstack([readings, terms]), None
+        if self.forecaster and state.forecast:
+            forecast, outlook = self.forecaster.advance(
+                state.forecast, log.times, log.results[:, 0], columns
+            )
+            columns = np.hstack([columns, outlook], dtype=np.float32)
+        return State(float(log.times[-1]), filters, forecast), columns

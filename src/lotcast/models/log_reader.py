@@ -1,0 +1,66 @@
+"""Turn a table's rows into the log that a history follows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lotcast.core.arrays import Array
+from lotcast.core.errors import UserError
+from lotcast.history.log import Log, row_hashes
+from lotcast.models.preprocessing import NumberColumn, Preprocessor
+from lotcast.models.target import Target
+from lotcast.storage import stored
+from lotcast.tables import Kind, ReadOptions, to_dates, to_numbers
+from lotcast.tables.column_lists import named_column
+
+
+@stored("log reader")
+@dataclass(frozen=True)
+class LogReader:
+    """Which columns hold the time, the readings and the results."""
+
+    time: str
+    #: Whether the time column holds dates, or else plain numbers.
+    has_dates: bool
+    #: Its numbers are the sensors. Its categories only help to recognise a row.
+    inputs: Preprocessor
+    #: None if no result is used.
+    target: Target | None
+    late: list[NumberColumn]
+
+    @property
+    def signals(self) -> list[NumberColumn]:
+        """The sensors, and then the late measurements."""
+        return [*self.inputs.numbers, *self.late]
+
+    @property
+    def results(self) -> dict[str, Kind]:
+        """The columns that arrive late, and that a table may therefore lack."""
+        if self.target is None:
+            return {}
+        late: dict[str, Kind] = {column.name: "number" for column in self.late}
+        return late | {self.target.name: "text" if self.target.classes else "number"}
+
+    def times(self, frame: pd.DataFrame, conventions: ReadOptions) -> Array:
+        """Seconds since 1970, or the column's own numbers. NaN where a row has no time."""
+        if (values := named_column(frame, self.time)) is None:
+            raise UserError(
+                f"The rows lack {self.time!r}. This model uses earlier rows, so it needs each "
+                "row's time. Add the column."
+            )
+        if not self.has_dates:
+            return to_numbers(values, conventions)
+        dates = to_dates(values, conventions)
+        return np.asarray((dates - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+
+    def read(self, frame: pd.DataFrame, conventions: ReadOptions) -> Log:
+        """The frame's rows, in the frame's order."""
+        times, inputs = self.times(frame, conventions), self.inputs.transform(frame, conventions)
+        results = np.full((len(frame), 1 + len(self.late)), np.nan)
+        if self.target and (labels := named_column(frame, self.target.name)) is not None:
+            results[:, 0] = self.target.encode(labels, conventions)
+        for position, column in enumerate(self.late, 1):
+            if (values := named_column(frame, column.name)) is not None:
+                results[:, position] = to_numbers(values, conventions) - column.offset
+        return Log(times, row_hashes(inputs), inputs[:, : len(self.inputs.numbers)], results)

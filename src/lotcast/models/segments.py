@@ -1,0 +1,32 @@
+"""Segments: the tools or products whose rows are followed and scored apart."""
+
+import numpy as np
+import pandas as pd
+
+from lotcast.core.arrays import Rows
+from lotcast.core.errors import UserError, listing
+from lotcast.tables import text_key
+from lotcast.tables.column_lists import named_column
+
+MAX_SEGMENTS = 2_000
+
+
+def rows_by_segment(frame: pd.DataFrame, columns: list[str]) -> dict[str, Rows]:
+    """The positions of each segment's rows, by a key that any spelling of its values gives."""
+    keys, codes = [""], np.zeros(len(frame), np.intp)
+    for name in columns:
+        if (values := named_column(frame, name)) is None:
+            raise UserError(f"The rows lack {name!r}, which names their segment. Add the column.")
+        own, labels = pd.factorize(values, use_na_sentinel=False)
+        codes, pairs = pd.factorize(codes * len(labels) + own)
+        if len(pairs) > MAX_SEGMENTS:
+            raise UserError(
+                f"{listing(columns)} divide the rows into over {MAX_SEGMENTS:,} segments, the "
+                "limit. A segment is a tool or a product. For production lots use --lot."
+            )
+        spelt = [text_key(label) or "" for label in labels]
+        keys = [f"{keys[pair // len(spelt)]}{spelt[pair % len(spelt)]}\t" for pair in pairs]
+    distinct, same = np.unique(keys, return_inverse=True)
+    order = np.argsort(same[codes], kind="stable")
+    ends = np.bincount(same[codes], minlength=len(distinct)).cumsum()
+    return {key: rows for key, rows in zip(distinct.tolist(), np.split(order, ends), strict=False) if len(rows)}
