@@ -139,7 +139,14 @@ class Forecaster:
         learnt, known = [part.copy() for part in state.learnt], np.zeros(1, np.intp)
         # A hair less, so that rounding cannot hide a result at the instant it becomes known.
         settings = (self.delay - 1e-6 * self.step, float(self.step), terms, not self.classes)
-        forecast(tuple(rows), first, (*self._experts[:3], np.array(AVERAGES)), settings, tuple(learnt), known)
+        forecast(
+            tuple(rows),
+            first,
+            (*self._experts[:3], np.array(AVERAGES)),
+            settings,
+            tuple(learnt),
+            known,
+        )
         waits = known[0] + np.flatnonzero(~np.isnan(rows[1][known[0] :, 0]))
         recent = rows[2][first:, -learnt[3].size :].reshape(len(times), -1, outputs)
         told = rows[4][first:]

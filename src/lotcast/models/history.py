@@ -1,6 +1,6 @@
 """A model's memory of the plant: it adds to each row what the rows before it tell."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,9 +11,10 @@ from lotcast.history.durations import format_duration
 from lotcast.history.filters import Filters
 from lotcast.history.forecaster import Forecaster
 from lotcast.history.log import Log
+from lotcast.history.offset import Offset
 from lotcast.history.track import State, Track
 from lotcast.models.log_reader import LogReader
-from lotcast.models.preprocessing import DerivedColumn
+from lotcast.models.preprocessing import DerivedColumn, Preprocessor
 from lotcast.models.segments import rows_by_segment
 from lotcast.storage import stored
 from lotcast.tables import ReadOptions, to_numbers
@@ -48,6 +49,8 @@ class History:
     reach: float
     #: The end of the training rows.
     tracks: Tracks
+    #: How the forecast answered to its regressors there.
+    slopes: Array | None = None
 
     @cached_property
     def columns(self) -> list[DerivedColumn]:
@@ -64,6 +67,22 @@ class History:
     @cached_property
     def _resumed(self) -> Tracks:
         return {}
+
+    def offset(self, preprocessor: Preprocessor) -> Offset | None:
+        """The forecast's place among the features that `preprocessor` makes."""
+        if self.forecaster is None or self.slopes is None:
+            return None
+        first = len(preprocessor.sources) - len(self.columns)
+        sensors = [preprocessor.sources.index(sensor.name) for sensor in self.reader.inputs.numbers]
+        places = np.r_[sensors, first + np.arange(len(self.filters.signals))].astype(np.intp)
+        forecaster, regressors = self.forecaster, self.forecaster.regressors
+        return Offset(
+            first + len(self.filters.signals),
+            replace(regressors, columns=places[regressors.columns]),
+            self.slopes,
+            float(forecaster.centres[0]),
+            float(forecaster.spreads[0]),
+        )
 
     def describe(self, delay: Delay) -> str:
         """When a sensor acts, in words."""
@@ -110,7 +129,11 @@ class History:
         for segment, rows in rows_by_segment(frame, self.segments).items():
             track = (tracks or {}).get(segment) or self._stored(segment)
             times, start = log.times[rows], track.states[0].time
-            later, earlier, undated = rows[times > start], rows[times <= start], rows[np.isnan(times)]
+            later, earlier, undated = (
+                rows[times > start],
+                rows[times <= start],
+                rows[np.isnan(times)],
+            )
             track = follow(track, later, log if len(later) == len(log) else log.take(later))
             if tracks is not None:
                 tracks[segment] = track
@@ -119,12 +142,16 @@ class History:
             if wanted[undated].any():
                 # With one stamp and a key each, no row sees or replaces another.
                 part = log.take(undated)
-                apart = Log(np.zeros(len(part)), part.keys, np.nan_to_num(part.readings), part.results)
+                apart = Log(
+                    np.zeros(len(part)), part.keys, np.nan_to_num(part.readings), part.results
+                )
                 follow(self._blank(), undated, apart)
                 columns[places[undated[wanted[undated]]], : len(sensors)] = np.nan
 
         is_whole = len(columns) == len(frame)
-        frame, readings = (frame, log.readings) if is_whole else (frame[wanted], log.readings[wanted])
+        frame, readings = (
+            (frame, log.readings) if is_whole else (frame[wanted], log.readings[wanted])
+        )
         is_held = np.isnan(readings) & ~np.isnan(columns[:, : len(sensors)])
         filled = {
             sensors[at].name: np.where(

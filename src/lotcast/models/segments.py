@@ -29,4 +29,8 @@ def rows_by_segment(frame: pd.DataFrame, columns: list[str]) -> dict[str, Rows]:
     distinct, same = np.unique(keys, return_inverse=True)
     order = np.argsort(same[codes], kind="stable")
     ends = np.bincount(same[codes], minlength=len(distinct)).cumsum()
-    return {key: rows for key, rows in zip(distinct.tolist(), np.split(order, ends), strict=False) if len(rows)}
+    return {
+        key: rows
+        for key, rows in zip(distinct.tolist(), np.split(order, ends), strict=False)
+        if len(rows)
+    }

@@ -17,6 +17,7 @@ _RESOLUTION = 1 / 64
 _PASSES = 3
 _KEPT_PER_PASS = 200
 _MOST_TERMS = 24
+_FEWEST_RESULTS = 10
 
 
 class Term(NamedTuple):
@@ -76,10 +77,11 @@ def find_terms(sample: Sample, horizon: float) -> Selection:
     pool: dict[Term, Array] = {}
     left = results = sample.results - sample.results.mean(axis=0)
     terms: list[Term] = []
-    for _ in range(_PASSES if sample.signals.shape[1] else 0):
+    for _ in range(_PASSES if sample.signals.shape[1] and len(results) >= _FEWEST_RESULTS else 0):
         memory = _memory(left)
         found, tried = _scan(sample, horizon, whitened(left, memory), memory)
-        pool |= found
+        if not (pool := pool | found):
+            break
         candidates = np.column_stack([_acting(term, pool[term]) for term in pool])
         chosen = _forward(whitened(candidates, memory), whitened(results, memory), tried)
         terms, design = [list(pool)[at] for at in chosen], candidates[:, chosen]
