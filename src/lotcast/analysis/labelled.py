@@ -72,7 +72,8 @@ def predict_labelled(
 def score_labelled(model: FittedModel, labelled: Labelled) -> Score:
     """Score the predictions, beside the best constant for these same rows."""
     metric, truth = model.card.score.metric, labelled.predictions.truth
-    baseline = naive_predictions(model.target, metric, truth, truth)
+    rivals = model.history.baselines(labelled.frame) if model.history else []
+    baseline = naive_predictions(model.target, metric, truth, truth, rivals)
     predictions, units = labelled.predictions, labelled.units
     if "time" in model.card.split and len(np.unique(units)) == len(units):
         # Neighbours in time err together.

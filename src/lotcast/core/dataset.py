@@ -25,6 +25,8 @@ class Dataset:
     groups: Array | None = None
     #: Measurements that are known in training only.
     late: Matrix | None = None
+    #: With a lab delay: the `history.offset.Offset` that the features were detached with.
+    offset: Any = None
     #: Work that later fits on the same rows can use again, such as binned features.
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 

@@ -14,6 +14,8 @@ from lotcast.storage import stored
 AVERAGES = (0.0, 3.0, 12.0, 50.0, 300.0)
 #: How many results before the last are regressors too.
 EARLIER = 2
+#: Where the half-width of recent errors is in the outlook, and so among a model's features.
+SPREAD = -2
 
 
 class _Expert(NamedTuple):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from lotcast.core.arrays import Array, Matrix
+from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.history.durations import format_duration
 from lotcast.history.filters import Filters
 from lotcast.history.forecaster import Forecaster
@@ -21,6 +21,8 @@ from lotcast.tables import ReadOptions, to_numbers
 
 #: By segment.
 Tracks = dict[str, Track]
+#: Spread over all classes, since a baseline that is ever certain has no finite loss.
+_DOUBT = 0.01
 
 
 @stored("delay")
@@ -55,9 +57,9 @@ class History:
     @cached_property
     def columns(self) -> list[DerivedColumn]:
         """The terms, and then the forecaster's outlook."""
-        sources = [self.reader.signals[signal].name for signal in self.filters.signals]
+        sources = [self.reader.signal_names[signal] for signal in self.filters.signals]
         if self.forecaster and self.reader.target:
-            sources += [self.reader.target.name] * self.forecaster.width
+            sources += [f"earlier {self.reader.target.name}"] * self.forecaster.width
         return [DerivedColumn(f"{name} (history {at})", name) for at, name in enumerate(sources)]
 
     @cached_property
@@ -93,9 +95,22 @@ class History:
         when = f"after {dead_time}" if delay.dead_time else "at once"
         return when + (f", smoothed over {smoothing}" if delay.smoothing else "")
 
-    def outlook(self, frame: pd.DataFrame) -> Array:
-        """The forecaster's columns of a frame that `extend` gave."""
-        return frame[self._names[len(self.filters.signals) :]].to_numpy()
+    def baselines(self, frame: pd.DataFrame) -> list[Predictions]:
+        """The last result and its moving averages as predictions, for rows that `extend` gave."""
+        if self.forecaster is None:
+            return []
+        outlook = frame[self._names[len(self.filters.signals) :]].to_numpy(float)
+        averages, classes = self.forecaster.averages(outlook), self.forecaster.classes
+        if not classes:
+            return averages
+        shares = [np.hstack([1 - part, part]) if classes == 2 else part for part in averages]
+        return [(1 - _DOUBT) * part.clip(0, 1) + _DOUBT / classes for part in shares]
+
+    def preprocessor(self, own: Preprocessor) -> Preprocessor:
+        """The preprocessor with the derived columns, reading each sensor as the history does."""
+        sensors = {sensor.name: sensor for sensor in self.reader.inputs.numbers}
+        numbers = [sensors.get(number.name, number) for number in own.numbers]
+        return replace(own, numbers=numbers, derived=self.columns)
 
     def extend(
         self,

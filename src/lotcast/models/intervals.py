@@ -35,13 +35,16 @@ class Scale:
     #: Relative errors also grow as the prediction to this power, from `floor` upwards.
     power: float = 0.0
     floor: float = 1.0
+    #: With a lab delay: the feature that tells how large recent errors were.
+    recent: int | None = None
 
     def of(self, features: Matrix, predicted: Array) -> Array:
         """The expected size of each row's error."""
         logarithm = self.power * np.log(np.maximum(predicted, self.floor) / self.floor)
         for factor in self.factors:
             logarithm += factor.table[tuple(bins.find(features, predicted) for bins in factor.bins)]
-        return self.usual * np.exp(logarithm)
+        recent = 1 if self.recent is None else features[:, self.recent]
+        return np.asarray(self.usual * recent * np.exp(logarithm))
 
 
 @stored("noise")

@@ -30,9 +30,10 @@ class LogReader:
     late: list[NumberColumn]
 
     @property
-    def signals(self) -> list[NumberColumn]:
-        """The sensors, and then the late measurements."""
-        return [*self.inputs.numbers, *self.late]
+    def signal_names(self) -> list[str]:
+        """The sensors, and then the late measurements, which act only from earlier rows."""
+        sensors = [column.name for column in self.inputs.numbers]
+        return sensors + [f"earlier {column.name}" for column in self.late]
 
     @property
     def results(self) -> dict[str, Kind]:

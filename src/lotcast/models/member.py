@@ -7,6 +7,7 @@ import numpy as np
 
 from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.dataset import Dataset
+from lotcast.history.offset import Offset
 from lotcast.learners.base import Predictor
 from lotcast.storage import stored
 from lotcast.transformers import LOG_TARGET, Transformer
@@ -88,6 +89,11 @@ class TargetScale:
         centre, spread = float(target.mean()), float(target.std())
         return cls(0, np.zeros(0, np.intp), 0.0, centre, spread or 1.0, logarithm)
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether it only standardises, so that a learner can predict what a forecast leaves."""
+        return not self.classes and self.logarithm is None
+
     def apply(self, target: Array) -> Array:
         """Convert target values to the learner's scale."""
         if not self.classes:
@@ -117,6 +123,8 @@ class Member:
     steps: list[Step]
     predictor: Predictor
     scale: TargetScale
+    #: With a lab delay.
+    offset: Offset | None = None
 
     def with_factor(self, factor: float) -> "Member":
         """The member with this `Logarithm.factor`, if it takes the target's logarithm."""
@@ -128,8 +136,15 @@ class Member:
     def predict(self, features: Matrix, shared: dict[str, Matrix] | None = None) -> Predictions:
         """Predict. `shared` caches transformed features between members, for the same rows."""
         shared = {} if shared is None else shared
+        base: Array | float = 0.0
+        if self.offset is not None:
+            if "offset" not in shared:
+                shared["offset"] = self.offset.restore(features)
+            features = shared["offset"]
+            base = self.offset.base(features) if self.scale.is_plain else base
         for step in self.steps:
             if step.key not in shared:
                 shared[step.key] = step.transformer.transform(features)
             features = shared[step.key]
-        return self.scale.undo(self.predictor.predict(features))
+        predicted = self.scale.undo(self.predictor.predict(features))
+        return predicted if self.offset is None else predicted + base

@@ -16,6 +16,7 @@ from lotcast.models.acceptance import Costs, Spec
 from lotcast.models.card import Card
 from lotcast.models.ensemble import Ensemble, choose
 from lotcast.models.findings import Findings
+from lotcast.models.history import History
 from lotcast.models.imputation.dead_inputs import DeadInputs
 from lotcast.models.inputs import Frame, as_frame
 from lotcast.models.intervals import Noise
@@ -75,6 +76,8 @@ class FittedModel:
     reference: Reference = field(kw_only=True)
     #: If training had late measurements.
     measurements: Measurements | None = field(kw_only=True)
+    #: If rows are predicted from the rows before them too.
+    history: History | None = field(default=None, kw_only=True)
     identity: Identity | None = field(default=None, init=False)
 
     @classmethod

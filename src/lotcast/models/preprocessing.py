@@ -1,6 +1,6 @@
 """Turn a table's columns into the float32 matrix that learners see. Never sees the target."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -90,14 +90,24 @@ class DateColumn:
         return np.column_stack([parts[part] for part in self.parts])
 
 
+@stored("derived column")
+@dataclass(frozen=True)
+class DerivedColumn:
+    """A column that a history adds, and the name that users know it by."""
+
+    name: str
+    source: str
+
+
 @stored("preprocessor")
 @dataclass(frozen=True)
 class Preprocessor:
-    """Turns a table into features: the numbers, then the categories, then each date's parts."""
+    """Turns a table into features: numbers, categories, each date's parts, and derived columns."""
 
     numbers: list[NumberColumn]
     categories: list[CategoryColumn]
     dates: list[DateColumn]
+    derived: list[DerivedColumn] = field(default_factory=list)
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:
@@ -111,7 +121,14 @@ class Preprocessor:
     def sources(self) -> list[str]:
         """Per feature, the column it comes from."""
         plain = [column.name for column in self.numbers] + [c.name for c in self.categories]
-        return plain + [column.name for column in self.dates for _ in column.parts]
+        parts = [column.name for column in self.dates for _ in column.parts]
+        return plain + parts + [column.source for column in self.derived]
+
+    @cached_property
+    def steady(self) -> Array:
+        """Per feature, the one that it equals in a steady process: its sensor's, or its own."""
+        places = {column.name: place for place, column in enumerate(self.numbers)}
+        return np.array([places.get(name, own) for own, name in enumerate(self.sources)], np.intp)
 
     @property
     def cardinalities(self) -> Array:
@@ -144,6 +161,8 @@ class Preprocessor:
             parts = date.encode(frame[date.name], conventions)
             matrix[:, position : position + len(date.parts)] = parts
             position += len(date.parts)
+        if self.derived:
+            matrix[:, position:] = frame[[column.name for column in self.derived]].to_numpy()
         return matrix
 
     def _fill_numbers(self, matrix: Matrix, frame: pd.DataFrame, conventions: ReadOptions) -> None:

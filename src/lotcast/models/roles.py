@@ -1,6 +1,6 @@
 """What each column of the training table was used for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lotcast.storage import stored
 
@@ -19,3 +19,5 @@ class Roles:
     kept: list[str]
     #: Column to reason: "ignored", "id", "constant" or "empty".
     left_out: dict[str, str]
+    #: Together they name a row's tool or product. They are features too.
+    segments: list[str] = field(default_factory=list)

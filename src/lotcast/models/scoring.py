@@ -1,8 +1,10 @@
 """A model's score on labelled rows, beside that of the naive baseline."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
-from lotcast.core.arrays import Array
+from lotcast.core.arrays import Array, Predictions
 from lotcast.metrics.scores import METRICS, LabelledPredictions, all_scores
 from lotcast.metrics.uncertainty import score_interval
 from lotcast.models.acceptance import Costs
@@ -13,9 +15,12 @@ from lotcast.models.target import Target
 
 
 def naive_predictions(
-    target: Target, metric: str, known: Array, truth: Array
+    target: Target, metric: str, known: Array, truth: Array, rivals: Sequence[Predictions] = ()
 ) -> LabelledPredictions:
-    """The baseline's predictions: the best constant for the metric on the `known` outcomes."""
+    """The baseline's predictions: the best constant for the metric on the `known` outcomes.
+
+    With a lab delay it has `rivals`, such as the last result, and is the best of them all.
+    """
     if not target.classes:
         constant = np.array([np.median(known) if metric == "mae" else known.mean()])
     else:
@@ -25,7 +30,12 @@ def naive_predictions(
     predicted = np.tile(constant, (len(truth), 1))
     always_positive = metric == "f1" and target.positive is not None
     chosen = np.full(len(truth), target.positive) if always_positive else choose(predicted, None)
-    return LabelledPredictions(truth, predicted, chosen, target.positive)
+    candidates = [
+        LabelledPredictions(truth, predicted, chosen, target.positive),
+        *(LabelledPredictions(truth, one, choose(one, None), target.positive) for one in rivals),
+    ]
+    best = max if METRICS[metric].higher_is_better else min
+    return best(candidates, key=METRICS[metric]) if rivals else candidates[0]
 
 
 def summarise(

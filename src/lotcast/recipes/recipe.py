@@ -44,6 +44,10 @@ class Recipe(Settings, ReadOptions):
     id: str | None = None
     lot: str | None = None
     time: str | None = None
+    #: Whether earlier readings are inputs. A `lab_delay` makes earlier results inputs too.
+    history: bool = False
+    lab_delay: Label | None = None
+    segment: Columns = []
     late: Columns = []
     ignore: Columns = []
     keep: Columns = []
@@ -101,6 +105,11 @@ class Recipe(Settings, ReadOptions):
             hint = suggestion(str(name), [*_MAIN_METRICS, *added])
             raise ValueError(f"a model cannot be judged by {name!r}. {hint}")
         return name
+
+    @property
+    def has_history(self) -> bool:
+        """Whether a row's prediction draws on the rows before it."""
+        return self.history or self.lab_delay is not None
 
     @property
     def reading(self) -> ReadOptions:

@@ -75,4 +75,5 @@ def assemble(
         shared_error,
         measurements=fit_measurements(problem, prepared.data),
         reference=fit_reference(prepared, evaluation),
+        history=problem.history,
     )

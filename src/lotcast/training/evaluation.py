@@ -61,7 +61,9 @@ def predict_held_out(
         truth, learnt = problem.truth[split.test], problem.truth[split.train]
         chosen = choose(predicted, ensemble.threshold)
         parts.append(LabelledPredictions(truth, predicted, chosen, problem.target.positive))
-        naive.append(naive_predictions(problem.target, problem.metric.name, learnt, truth))
+        history = problem.history
+        rivals = history.baselines(problem.frame.iloc[split.test]) if history else []
+        naive.append(naive_predictions(problem.target, problem.metric.name, learnt, truth, rivals))
     return LabelledPredictions.join(parts), LabelledPredictions.join(naive)
 
 

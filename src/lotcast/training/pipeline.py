@@ -27,6 +27,7 @@ from lotcast.training.gate.champion_comparison import (
     score_champion,
 )
 from lotcast.training.gate.record import Record
+from lotcast.training.history.stage import add_history
 from lotcast.training.ingestion.folds import split
 from lotcast.training.ingestion.stages import (
     Ingested,
@@ -81,6 +82,8 @@ def prepare(
     """The stages from a table as it was read to rows that are ready to learn from."""
     problem = run(screen_labels)(ingested, run(validate)(ingested))
     plan = run(split)(problem)
+    if problem.recipe.has_history:
+        problem = run(add_history)(ingested, problem, plan)
     return run(preprocess)(problem, plan, scratch)
 
 

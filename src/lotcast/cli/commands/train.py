@@ -1,7 +1,7 @@
 import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from lotcast.cli import STARTED, app
 from lotcast.cli.options import (
@@ -48,6 +48,15 @@ def train(
     late: Annotated[list[str] | None, valued("COLS", "Known only after production.")] = None,
     lot: Lot = None,
     time: Annotated[str | None, valued("COL", "The column that orders rows in time.")] = None,
+    history: Annotated[
+        bool | None, Option("--history/--no-history", help="Use earlier readings as inputs.")
+    ] = None,
+    lab_delay: Annotated[
+        str | None, valued("SPAN", "Use results this old too, such as 2h. Implies --history.")
+    ] = None,
+    segment: Annotated[
+        list[str] | None, valued("COLS", "Tools or products, each with its own history and score.")
+    ] = None,
     window: Annotated[str | None, valued("SPAN", "Keep recent rows only: 90d, or 5000.")] = None,
     split: Annotated[str | None, valued("KIND", "auto finds a lot or date column; random.")] = None,
     id: Annotated[str | None, valued("COL", "The column that names each row.")] = None,

@@ -13,7 +13,7 @@ from lotcast.models.findings import Findings
 from lotcast.models.imputation.conditionals import DRAWS
 from lotcast.models.imputation.imputer import Imputer
 from lotcast.models.intervals import Noise
-from lotcast.models.monitoring.reference import Reference
+from lotcast.models.monitoring.reference import ColumnReference, Reference
 from lotcast.models.preprocessing import Preprocessor
 from lotcast.tables import text_key
 
@@ -82,19 +82,23 @@ class DeadInputs:
     training_rows: int
     _informative: dict[int, bool] = field(default_factory=dict)
 
+    @property
+    def _columns(self) -> list[ColumnReference | None]:
+        """Per feature, its column in training. Earlier results have none."""
+        return [self.reference.columns.get(name) for name in self.preprocessor.sources]
+
     @cached_property
     def _required(self) -> Array:
         """Per feature, whether training hardly ever lacked it."""
         least = min(_ENOUGH_EMPTY / min(self.training_rows, _MOST_COUNTED_ROWS), _ENOUGH_SHARE)
-        shares = [self.reference.columns[name].missing for name in self.preprocessor.sources]
+        shares = [column.missing if column else 1 for column in self._columns]
         has_values = ~np.isnan(self.findings.domain.sample).all(axis=0)
         return np.asarray((np.array(shares) < least) & has_values)
 
     @cached_property
     def design_effects(self) -> Array:
         """Per feature, how many consecutive rows tell as much as one independent row."""
-        columns = self.reference.columns
-        return np.array([columns[name].dependence.rows for name in self.preprocessor.sources])
+        return np.array([column.dependence.rows if column else 1 for column in self._columns])
 
     @cached_property
     def shares(self) -> Array:

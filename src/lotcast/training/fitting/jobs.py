@@ -11,8 +11,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from loky import cpu_count
 
-from lotcast.core.arrays import Predictions
+from lotcast.core.arrays import Array, Predictions
 from lotcast.core.dataset import Dataset
+from lotcast.history.offset import Offset
 from lotcast.learners import get_learner
 from lotcast.learners.base import Constant, Control, Deferred, Predictor
 from lotcast.models.member import Config, Logarithm, Member, Step, TargetScale
@@ -67,6 +68,12 @@ class _Transformed:
     scale: TargetScale
     steps: list[Step]
     seconds: float
+    #: The forecast for the validation rows, if the learner predicts what that leaves.
+    base: Array | None = None
+
+    def undo(self, predicted: Predictions) -> Predictions:
+        values = self.scale.undo(predicted)
+        return values if self.base is None else values + self.base
 
 
 class Fitter:
@@ -74,7 +81,10 @@ class Fitter:
 
     def __init__(self, data: Dataset) -> None:
         # scikit-learn's trees refuse read-only rows that have missing values.
-        self._data = replace(data, features=np.require(data.features, requirements="W"))
+        features = np.require(data.features, requirements="W")
+        self._offset: Offset | None = data.offset
+        features = self._offset.restore(features) if self._offset else features
+        self._data = replace(data, features=features, offset=None)
         self._cache: OrderedDict[tuple[object, ...], _Transformed] = OrderedDict()
 
     def run(self, job: Job) -> Outcome | None:
@@ -108,7 +118,8 @@ class Fitter:
             )
 
         if transformed.valid is None:
-            member = Member(job.config, transformed.steps, _built(fitted), transformed.scale)
+            steps, scale = transformed.steps, transformed.scale
+            member = Member(job.config, steps, _built(fitted), scale, self._offset)
             return Outcome(member=member, fit_seconds=time.monotonic() - started)
         if not control.stages:
             control.record(0, _built(fitted).predict(transformed.valid.features))
@@ -116,9 +127,7 @@ class Fitter:
         if not math.isfinite(control.curve[best]):
             raise ValueError("the predictions are not finite")
         return Outcome(
-            stages={
-                r: transformed.scale.undo(s) for r, s in control.stages.items() if r >= best / 4
-            },
+            stages={r: transformed.undo(s) for r, s in control.stages.items() if r >= best / 4},
             curve={r: loss * transformed.scale.spread**2 for r, loss in control.curve.items()},
             fit_seconds=time.monotonic() - started,
             transform_seconds=transformed.seconds,
@@ -144,13 +153,19 @@ class Fitter:
         train = self._data if is_whole else self._data.take(job.split.train)
         # From all rows, since a zero may occur among the validation rows alone.
         logarithm = Logarithm.of(self._data.target) if job.config.takes_logarithm else None
+        valid = None if job.keep else replace(self._data.take(job.split.test), late=None)
+        base = None
+        if (offset := self._offset) and not (train.classes or logarithm):
+            train = replace(train, target=train.target - offset.base(train.features)[:, 0])
+            if valid is not None:
+                base = offset.base(valid.features)
+                valid = replace(valid, target=valid.target - base[:, 0])
         scale = TargetScale.of(train, logarithm)
 
         def scaled(rows: Dataset) -> Dataset:
             return replace(rows, target=scale.apply(rows.target), classes=len(scale.present))
 
-        valid = None if job.keep else replace(scaled(self._data.take(job.split.test)), late=None)
-        return _Transformed(scaled(train), valid, scale, [], 0.0)
+        return _Transformed(scaled(train), valid and scaled(valid), scale, [], 0.0, base)
 
 
 def _built(fitted: Predictor | Deferred) -> Predictor:
@@ -170,6 +185,5 @@ def _apply(name: str, before: _Transformed) -> _Transformed:
     # The bytes are only hashed, never loaded.
     content = pickle.dumps((before.steps[-1].key if before.steps else "", transformer))
     steps = [*before.steps, Step(transformer, hashlib.sha256(content).hexdigest()[:24])]
-    return _Transformed(
-        train, valid, before.scale, steps, before.seconds + time.monotonic() - started
-    )
+    seconds = before.seconds + time.monotonic() - started
+    return replace(before, train=train, valid=valid, steps=steps, seconds=seconds)

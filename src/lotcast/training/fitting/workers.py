@@ -4,6 +4,7 @@ import dataclasses
 import gc
 import importlib
 import os
+import pickle
 import shutil
 import signal
 import tempfile
@@ -51,7 +52,7 @@ def _start_worker(parent: int) -> None:
 
 
 @lru_cache(maxsize=1)
-def _fitter(files: _Fields, plain: _Fields) -> "Fitter":
+def _fitter(files: _Fields, plain: bytes) -> "Fitter":
     import numpy as np
 
     from lotcast.core.dataset import Dataset
@@ -62,10 +63,10 @@ def _fitter(files: _Fields, plain: _Fields) -> "Fitter":
         name: np.asarray(np.load(path, mmap_mode="c"))
         for name, path in files
     }
-    return Fitter(Dataset(**dict(plain) | arrays))
+    return Fitter(Dataset(**pickle.loads(plain) | arrays))
 
 
-def _run(files: _Fields, plain: _Fields, job: "Job") -> "Outcome | None":
+def _run(files: _Fields, plain: bytes, job: "Job") -> "Outcome | None":
     return _fitter(files, plain).run(job)
 
 
@@ -121,7 +122,7 @@ class LocalWorkers(Workers):
         self._count: int = min(loky.cpu_count(), _MOST_WORKERS)
         self._folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratch))
         self._files: _Fields = ()
-        self._plain: _Fields = ()
+        self._plain = b""
         # Two stages may find at the same moment that a worker has died.
         self._replacing = threading.RLock()
         self._start()
@@ -154,7 +155,8 @@ class LocalWorkers(Workers):
                 files[name] = str(self._folder / f"{name}.npy")
                 np.save(self._folder / name, value)
         self._files = tuple(files.items())
-        self._plain = tuple(item for item in fields.items() if item[0] not in files)
+        # As bytes, by which a worker can tell that it has these rows already.
+        self._plain = pickle.dumps({k: value for k, value in fields.items() if k not in files})
         self._ready.result()
 
     def submit(self, job: "Job") -> "Future[Outcome | None]":

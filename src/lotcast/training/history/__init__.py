@@ -1,1 +1,1 @@
-"""Learning from earlier rows: each sensor's delay, the running forecast, and when they would help."""
+"""Learning from earlier rows: each sensor's delay, and the running forecast."""

@@ -21,7 +21,7 @@ _FEWEST_RESULTS = 10
 
 
 class Term(NamedTuple):
-    """A signal some sampling intervals ago, smoothed over some more. Its square may be what acts."""
+    """A signal some sampling intervals ago, smoothed over some more, and perhaps squared."""
 
     signal: int
     delay: int
@@ -144,7 +144,7 @@ def _scan(
 
 
 def _forward(candidates: Array, results: Array, tried: int) -> list[int]:
-    """Add the candidate that explains most, while that is more than the luckiest of `tried` would."""
+    """Add the candidate that explains most, while it beats the luckiest of `tried` useless ones."""
     candidates, chosen = candidates.astype(float), []
     least_sizes = 1e-4 * np.square(candidates).sum(axis=0) + 1e-9
     while len(chosen) < min(_MOST_TERMS, len(results) // 5):

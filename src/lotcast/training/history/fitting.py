@@ -87,7 +87,7 @@ def fit_history(
     )
     strongest = {term.signal: term for term in reversed(selection.terms)}
     found = [
-        Delay(reader.signals[signal].name, term.delay * step, term.constant * step)
+        Delay(reader.signal_names[signal], term.delay * step, term.constant * step)
         for signal in dict.fromkeys(signals)
         for term in [strongest[signal]]
     ]

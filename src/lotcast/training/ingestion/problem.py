@@ -12,6 +12,7 @@ from lotcast.core.arrays import Array, Rows
 from lotcast.core.errors import UserError, counted, listing
 from lotcast.metrics.scores import METRICS, Metric
 from lotcast.models.floors import check_floors
+from lotcast.models.history import History
 from lotcast.models.roles import Roles
 from lotcast.models.target import Target, infer_target
 from lotcast.recipes.recipe import Recipe
@@ -69,6 +70,9 @@ class Problem:
     #: Whether new rows may belong to known groups. Only the score then assumes that they do not,
     #: and the learners are free to learn each group's level.
     groups_may_recur: bool = False
+    history: History | None = None
+    #: With a history: every row of the table, labelled or not.
+    timeline: pd.DataFrame | None = None
 
     @property
     def resolved_recipe(self) -> dict[str, Any]:
@@ -94,12 +98,14 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     check_floors(recipe.floors, target)
     truth = target.encode(labels, conventions)
     if unlabelled := int(np.isnan(truth).sum()):
-        notes.append(f"Left out {counted(unlabelled, 'row')} with no {target.name!r}.")
+        rows = f"{counted(unlabelled, 'row')} with no {target.name!r}"
+        notes.append(f"Took {rows} as history." if recipe.has_history else f"Left out {rows}.")
         frame, truth = frame[~np.isnan(truth)], truth[~np.isnan(truth)]
     if len(frame) < MIN_ROWS:
         raise _too_few(len(frame), "labelled rows")
 
-    roles, _ = assign_roles(frame, target.name, recipe)
+    # With a history, the readings may lie in other rows than the results.
+    roles, _ = assign_roles(table.frame if recipe.has_history else frame, target.name, recipe)
     check_lot_and_time(frame, roles, recipe, conventions)
     notes += data_warnings(frame, truth, target, roles, recipe)
     times = None if roles.time is None else read_times(frame[roles.time], conventions)
@@ -122,6 +128,11 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     if (time := structure.roles.time) != roles.time:
         times = None if time is None else read_times(frame[time], conventions)
     roles = structure.roles
+    if recipe.has_history and roles.time is None:
+        raise UserError(
+            "--history and --lab-delay need each row's time. Name its column with --time. "
+            f"The columns are {listing(frame.columns, 30)}."
+        )
     content = content_keys(frame, target.name, roles)
     group_keys, block_keys = _group_keys(frame, structure, content)
     has_ids = recipe.id is not None and roles.id is not None and frame[roles.id].is_unique

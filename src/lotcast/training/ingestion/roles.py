@@ -205,7 +205,8 @@ def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Role
     lot, time = claims.one(recipe.lot, "lot"), claims.one(recipe.time, "time")
     late = claims.many(recipe.late, "late")
     left_out = dict.fromkeys(claims.many(recipe.ignore, "ignore"), "ignored")
-    kept = claims.many(recipe.keep, "keep")
+    segments = claims.many(recipe.segment, "segment")
+    kept = [*segments, *claims.many(recipe.keep, "keep")]
 
     if recipe.split == "auto":
         time = time or claims.one(_evident_time(frame, claims.free()), "time")
@@ -224,7 +225,7 @@ def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Role
 
     usable = {*kept, *claims.free()} - set(left_out)
     features = [name for name in frame.columns if name in usable]
-    roles = Roles(features, id_column, lot, time, late, kept, left_out)
+    roles = Roles(features, id_column, lot, time, late, kept, left_out, segments)
     notes = describe_roles(roles, recipe)
     if not usable:
         raise UserError(

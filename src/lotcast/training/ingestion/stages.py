@@ -174,7 +174,8 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
     A large table's matrix lies in the folder `scratch`, and holds its number columns alone.
     """
     frame, roles, classes = problem.frame, problem.roles, len(problem.target.classes)
-    preprocessor = fit_preprocessor(frame, roles.features)
+    preprocessor, history = fit_preprocessor(frame, roles.features), problem.history
+    preprocessor = history.preprocessor(preprocessor) if history else preprocessor
     rows, width = len(frame), len(preprocessor.sources)
     check_room(frame, preprocessor, classes if classes > 2 else 1, bool(problem.recipe.preprocess))
     if scratch is None or rows * width < MAPPED_CELLS or rows < LARGE_ROWS:
@@ -183,6 +184,8 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
         features = mapped_matrix(scratch, rows, width)
         preprocessor.transform(frame, problem.conventions, into=features)
         problem = replace(problem, frame=backed_by(frame, preprocessor, features))
+    if offset := history.offset(preprocessor) if history else None:
+        offset.detach(features)
     data = Dataset(
         features=features,
         target=problem.truth,
@@ -191,8 +194,12 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
         ordered=problem.target.ordered,
         groups=plan.groups,
         late=late_matrix(problem),
+        offset=offset,
     )
-    leaks, questions = late_suspects(data, preprocessor.sources, roles.kept)
+    # What a history derives is known in time, however well it predicts.
+    own = slice(width - len(preprocessor.derived))
+    given = replace(data, features=features[:, own], cardinalities=data.cardinalities[own])
+    leaks, questions = late_suspects(given, preprocessor.sources, roles.kept)
     problem = replace(problem, notes=problem.notes + questions)
     if problem.groups_may_recur:
         data = replace(data, groups=None)

@@ -28,8 +28,8 @@ def response_curve(
 ) -> Curve | None:
     """Set the group's first feature in all `rows`. The others follow as they did in training."""
     lead, name = group[0], preprocessor.sources[group[0]]
-    known = domain.sample[~np.isnan(domain.sample[:, lead])][:, group]
-    if len(np.unique(known[:, 0])) < 2:
+    known = domain.sample[~np.isnan(domain.sample[:, lead])][:, preprocessor.steady[group]]
+    if len(np.unique(known[:, 0])) < 2 or name not in preprocessor.kinds:
         return None
     numbers = len(preprocessor.numbers)
     if numbers <= lead < numbers + len(preprocessor.categories):

@@ -6,6 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from lotcast.core.arrays import Array
+from lotcast.history.forecaster import SPREAD
 from lotcast.models.ensemble import Ensemble
 from lotcast.models.intervals import Noise
 from lotcast.models.lots.outcomes import Outcomes, lot_variance
@@ -42,7 +43,8 @@ def fit_errors(evaluation: Evaluation, shipped: Ensemble) -> tuple[Noise | None,
             outcomes = Outcomes.of_classes(residuals.predicted)
             observed = truth == np.arange(prepared.data.classes)[:, None]
         else:
-            noise, scales = fit_noise(residuals, prepared.plan, spec, shipped.limits)
+            recent = None if prepared.data.offset is None else SPREAD
+            noise, scales = fit_noise(residuals, prepared.plan, spec, shipped.limits, recent)
             outcomes = Outcomes.of_regression(noise, residuals.predicted[:, 0], scales)
             observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
         lots = _lots(prepared, residuals)

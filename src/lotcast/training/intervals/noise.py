@@ -17,12 +17,25 @@ _MOST_GAIN = 0.25
 
 
 def fit_noise(
-    residuals: Residuals, plan: FoldPlan, spec: Spec | None, limits: Array | None
+    residuals: Residuals,
+    plan: FoldPlan,
+    spec: Spec | None,
+    limits: Array | None,
+    recent: int | None,
 ) -> tuple[Noise, Array]:
-    """The noise, and the scale of each residual from a fit that did not see it."""
+    """The noise, and the scale of each residual from a fit that did not see it.
+
+    `recent` is the feature that follows the size of recent errors, if there is one.
+    """
     errors = residuals.truth - residuals.predicted[:, 0]
     rows, position = np.unique(residuals.rows, return_inverse=True)
-    scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
+    if recent is None:
+        scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
+    else:
+        # Factors would stay as they were fitted while the process moves on.
+        usual = float(np.abs(errors / residuals.features[:, recent]).mean()) or 1e-12
+        scale = Scale(usual, [], recent=recent)
+        scales = scale.of(residuals.features, residuals.predicted[:, 0])
     draws = _without_optimism(errors / scales, residuals.is_held_out)
     # More rows are no help against drift.
     gain = residuals.model_share * (1 - residuals.learnt_from) * (plan.order is None)
