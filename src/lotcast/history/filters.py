@@ -32,7 +32,7 @@ def smoothed(
     from lotcast.history.kernels import smooth
 
     own, pooled = np.empty((2, *values.shape), np.float32)
-    times, values = np.require(times, float, "CW"), np.require(values, np.float32, "CW")
+    times, values = np.require(times, float, ["C", "W"]), np.require(values, np.float32, ["C", "W"])
     smooth(times, values, constants, holds, averages, own, pooled)
     return own, pooled
 

@@ -42,8 +42,8 @@ class Log:
 def row_hashes(values: Array) -> Array:
     """A hash per row of a float32 matrix."""
     bits = np.where(np.isnan(values), np.float32(np.inf), values + np.float32(0)).view(np.uint32)
-    factors = np.cumprod(np.full(values.shape[1], _MIXER))
-    return np.asarray(np.einsum("ij,j->i", bits, factors, dtype=np.uint64))
+    factors: Array = np.cumprod(np.full(values.shape[1], _MIXER))
+    return np.asarray(np.einsum("ij,j->i", bits, factors))
 
 
 def merge(logs: list[Log], new: Log) -> tuple[Log, Rows]:
@@ -56,7 +56,7 @@ def merge(logs: list[Log], new: Log) -> tuple[Log, Rows]:
     is_new = np.arange(len(rows)) >= len(rows) - len(new)
     if (np.diff(rows.times) > 0).all():
         return rows, np.flatnonzero(is_new)
-    is_bare = np.isnan(rows.readings).all(axis=1) & bool(rows.readings.shape[1])
+    is_bare = np.asarray(np.isnan(rows.readings).all(axis=1)) & bool(rows.readings.shape[1])
     # Ties go by content, so that the order of arrival changes not even the rounding.
     order = np.lexsort((*rows.results.T, is_new, rows.keys, is_bare, rows.times))
     times, keys, is_new, is_bare = (

@@ -182,10 +182,6 @@ class History:
         derived = pd.DataFrame(columns[:, len(sensors) :], frame.index, self._names, copy=False)
         return pd.concat([frame, derived], axis=1)
 
-    def is_extended(self, frame: pd.DataFrame) -> bool:
-        """Whether `extend` gave this frame."""
-        return bool(self.columns) and self.columns[0].name in frame.columns
-
     def _blank(self) -> Track:
         forecast = self.forecaster.start() if self.forecaster else None
         return Track([State(-np.inf, self.filters.start(), forecast)], [])

@@ -15,6 +15,18 @@ from lotcast.tables import Kind, ReadOptions, to_dates, to_numbers
 from lotcast.tables.column_lists import named_column
 
 
+def column_times(
+    frame: pd.DataFrame, name: str, has_dates: bool, conventions: ReadOptions
+) -> Array:
+    """Seconds since 1970, or the column's own numbers. NaN where a row has no time."""
+    if (values := named_column(frame, name)) is None:
+        raise UserError(f"The rows lack {name!r}, which gives their time. Add the column.")
+    if not has_dates:
+        return to_numbers(values, conventions)
+    dates = to_dates(values, conventions)
+    return np.asarray((dates - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+
+
 @stored("log reader")
 @dataclass(frozen=True)
 class LogReader:
@@ -43,21 +55,10 @@ class LogReader:
         late: dict[str, Kind] = {column.name: "number" for column in self.late}
         return late | {self.target.name: "text" if self.target.classes else "number"}
 
-    def times(self, frame: pd.DataFrame, conventions: ReadOptions) -> Array:
-        """Seconds since 1970, or the column's own numbers. NaN where a row has no time."""
-        if (values := named_column(frame, self.time)) is None:
-            raise UserError(
-                f"The rows lack {self.time!r}. This model uses earlier rows, so it needs each "
-                "row's time. Add the column."
-            )
-        if not self.has_dates:
-            return to_numbers(values, conventions)
-        dates = to_dates(values, conventions)
-        return np.asarray((dates - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
-
     def read(self, frame: pd.DataFrame, conventions: ReadOptions) -> Log:
         """The frame's rows, in the frame's order."""
-        times, inputs = self.times(frame, conventions), self.inputs.transform(frame, conventions)
+        times = column_times(frame, self.time, self.has_dates, conventions)
+        inputs = self.inputs.transform(frame, conventions)
         results = np.full((len(frame), 1 + len(self.late)), np.nan)
         if self.target and (labels := named_column(frame, self.target.name)) is not None:
             results[:, 0] = self.target.encode(labels, conventions)

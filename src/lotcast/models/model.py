@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +12,7 @@ import pandas as pd
 
 from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.errors import UserError
+from lotcast.history.offset import Offset
 from lotcast.models.acceptance import Costs, Spec
 from lotcast.models.card import Card
 from lotcast.models.ensemble import Ensemble, choose
@@ -20,6 +21,7 @@ from lotcast.models.history import History
 from lotcast.models.imputation.dead_inputs import DeadInputs
 from lotcast.models.inputs import Frame, as_frame
 from lotcast.models.intervals import Noise
+from lotcast.models.log_reader import column_times
 from lotcast.models.lots.settings import LotRates
 from lotcast.models.lots.shared_error import SharedError
 from lotcast.models.measurements import Measurements
@@ -30,7 +32,7 @@ from lotcast.models.roles import Roles
 from lotcast.models.target import Target
 from lotcast.models.unusual import Reasons, UnusualTally, find_reasons, row_columns
 from lotcast.storage import stored
-from lotcast.tables import ReadOptions, Source, Table, read_batches, read_table
+from lotcast.tables import Kind, ReadOptions, Source, Table, read_batches, read_table
 from lotcast.tables.column_lists import copied_name, named_column
 from lotcast.tables.options import Learned
 
@@ -119,6 +121,19 @@ class FittedModel:
         return bool(self.card.recipe.get("keep_rows", True))
 
     @cached_property
+    def kinds(self) -> dict[str, Kind]:
+        """The kind of each column that a row must have, by name."""
+        if self.history is None:
+            return self.preprocessor.kinds
+        time: Kind = "date" if self.history.reader.has_dates else "number"
+        segments: dict[str, Kind] = dict.fromkeys(self.history.segments, "text")
+        return segments | self.preprocessor.kinds | {self.history.reader.time: time}
+
+    @cached_property
+    def _offset(self) -> Offset | None:
+        return self.history.offset(self.preprocessor) if self.history else None
+
+    @cached_property
     def dead_inputs(self) -> DeadInputs:
         """Predicts the rows that lack an input which training always had."""
         return DeadInputs(
@@ -130,11 +145,12 @@ class FittedModel:
             self.card.rows,
         )
 
-    def predict(self, rows: Input) -> pd.DataFrame:
+    def predict(self, rows: Input, since: object = None) -> pd.DataFrame:
         """Predict each row, as `lotcast predict` does.
 
         Args:
             rows: A DataFrame, a path, a dict for one row, or a list of dicts.
+            since: Answer only the rows from this time on. A history still learns from the others.
 
         Returns:
             A frame with the index of `rows`: `prediction`, its probabilities or interval,
@@ -145,7 +161,7 @@ class FittedModel:
             >>> lotcast.load("line").predict("planned.csv")["prediction"]
         """
         frame, notes = self.read_input(rows)
-        predictions, reasons = self.predict_frame(frame)
+        predictions, reasons = self.predict_frame(self.rows_since(frame, since))
         return with_notes(predictions, notes + UnusualTally.of(reasons).notes)
 
     def predict_proba(self, rows: Input) -> pd.DataFrame:
@@ -193,10 +209,12 @@ class FittedModel:
         return pd.DataFrame(columns)
 
     def _reading(self, also: tuple[str | None, ...]) -> dict[str, Any]:
+        labels = self.target.name if self.history and self.target.classes else None
         return {
-            "expected": self.preprocessor.kinds,
-            "verbatim": [name for name in (self.roles.id, self.roles.lot, *also) if name],
+            "expected": self.kinds,
+            "verbatim": [name for name in (self.roles.id, self.roles.lot, labels, *also) if name],
             "fallback": self.conventions,
+            **({"optional": self.history.reader.results} if self.history else {}),
         }
 
     def read(
@@ -207,21 +225,30 @@ class FittedModel:
         **keywords: Any,
     ) -> Table:
         """Read with the model's column kinds, and the columns in `also` as they are written."""
-        return read_table(source, options or ReadOptions(), **self._reading(also), **keywords)
+        table = read_table(source, options or ReadOptions(), **self._reading(also) | keywords)
+        return replace(table, frame=self.extend(table.frame))
 
     def batches(self, source: Source, options: ReadOptions, *also: str | None) -> Iterator[Table]:
-        """Read as `read` does, in batches and in constant memory."""
+        """Read as `read` does, in batches. Memory is constant unless the model has a history."""
+        if self.history:
+            # Any row may come before any other in time.
+            return iter([self.read(source, options, *also)])
         return read_batches(source, options, **self._reading(also))
 
     def read_input(self, rows: Input, *also: str | None) -> tuple[pd.DataFrame, list[str]]:
+        """Any input as a frame that is ready to predict, and notes on reading it."""
+        frame, notes = self.read_rows(rows, *also)
+        return self.extend(frame), notes
+
+    def read_rows(self, rows: Input, *also: str | None) -> tuple[pd.DataFrame, list[str]]:
         """Any input as a frame whose columns are spelt as in training, and notes on reading it."""
         if isinstance(rows, str | Path):
-            table = self.read(rows, None, *also)
+            table = read_table(rows, **self._reading(also))
             return table.frame, table.notes
-        frame, kinds = as_frame(rows), self.preprocessor.kinds
+        frame, kinds = as_frame(rows), self.kinds
         is_ready = frame.columns.is_unique and set(frame.columns.tolist()) >= kinds.keys()
         if not is_ready or (self.conventions.clocks and len(frame)):
-            table = self.read(frame, None, *also)
+            table = read_table(frame, **self._reading(also))
             return table.frame.set_axis(frame.index), table.notes
         # Numbers and dates that came as text are read as a file's are, which gives the same notes.
         as_text = {
@@ -236,10 +263,30 @@ class FittedModel:
         frame[list(as_text)] = table.frame.set_axis(frame.index)
         return frame, table.notes
 
+    def extend(self, frame: pd.DataFrame) -> pd.DataFrame:
+        """The frame with what the model derives from earlier rows, if it has a history."""
+        return self.history.extend(frame, self.conventions) if self.history else frame
+
+    def rows_since(self, frame: pd.DataFrame, since: object) -> pd.DataFrame:
+        """The rows from that time on, or all of them if it is None."""
+        if since is None:
+            return frame
+        if self.roles.time is None:
+            raise UserError("--since needs a model that was trained with --time. Leave it out.")
+        has_dates = self.reference.is_dated
+        given = pd.DataFrame({"--since": [since]})
+        (start,) = column_times(given, "--since", has_dates, self.conventions)
+        if np.isnan(start):
+            raise UserError(f"--since is {since!r}. Write it as {self.roles.time!r} is written.")
+        times = column_times(frame, self.roles.time, has_dates, self.conventions)
+        return frame.iloc[np.flatnonzero(times >= start)]
+
     def features(self, frame: pd.DataFrame) -> Matrix:
         """The feature matrix for a frame whose columns are spelt as in training."""
         features = self.preprocessor.transform(frame, self.conventions)
         check_percentages(features, self.preprocessor, self.findings.domain, self.conventions.units)
+        if self._offset is not None:
+            self._offset.detach(features)
         return features
 
     def encode(self, frame: pd.DataFrame) -> Encoded:
@@ -282,8 +329,9 @@ class FittedModel:
             len(frame), self.identity.version if self.identity else 0
         )
         columns.update(row_columns(encoded.reasons, len(frame)))
-        if (ids := named_column(frame, self.roles.id)) is not None:
-            columns = {copied_name(str(self.roles.id), columns): ids.array, **columns}
+        for name in dict.fromkeys((self.roles.time, self.roles.id)):
+            if (cells := named_column(frame, name)) is not None:
+                columns = {copied_name(str(name), columns): cells.array, **columns}
         return pd.DataFrame(columns, index=frame.index), encoded.reasons
 
 

@@ -15,6 +15,9 @@ from lotcast.tables import ReadOptions, Source, Table, write_table
 from lotcast.tables.file_columns import arranged
 from lotcast.tables.writer import is_text_format
 
+#: A table for a history is read whole, and predicted this many rows at a time.
+_HISTORY_ROWS = 65_536
+
 
 @dataclass(frozen=True)
 class Written:
@@ -36,6 +39,8 @@ class Stream:
     options: ReadOptions
     #: Small batches keep the progress bar moving where each row takes long.
     most_rows: int | None = None
+    #: Only the rows from this time on are wanted.
+    since: str | None = None
     notes: list[str] = field(default_factory=list)
 
     def note(self, notes: list[str]) -> None:
@@ -45,9 +50,14 @@ class Stream:
     def frames(self, *also: str | None) -> Iterator[pd.DataFrame]:
         """Yield each batch, with the columns in `also` as they are written."""
         tables = self.model.batches(self.source, self.options, *also)
-        for table in _with_progress(_cut(tables, self.most_rows) if self.most_rows else tables):
+        most_rows, is_empty = self.most_rows or (self.model.history and _HISTORY_ROWS), True
+        for table in _with_progress(_cut(tables, most_rows) if most_rows else tables):
             self.note(table.notes)
-            yield table.frame
+            if len(frame := self.model.rows_since(table.frame, self.since)) or self.since is None:
+                is_empty = False
+                yield frame
+        if is_empty and self.since is not None:
+            raise UserError(f"No row is as late as {self.since}. Give an earlier --since.")
 
 
 def predict_to_file(
@@ -60,11 +70,12 @@ def predict_to_file(
     lot: str | None = None,
     measurements: bool = False,
     cluster: str | None = None,
+    since: str | None = None,
 ) -> Written:
     """Write a prediction per row, or with `per_lot` or `lot` the rates per lot, to `output`."""
     if measurements and (per_lot or lot):
         raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
-    stream = Stream(model, source, options)
+    stream = Stream(model, source, options, since=since)
     is_text = is_text_format(output)
 
     def each(

@@ -140,7 +140,12 @@ class Space:
         rows[:, :, followers] = followed.clip(domain.low[followers], domain.high[followers])
         probes, slopes = self._probing
         rows[:, :, probes] += ((points - self.home) @ slopes)[:, None]
-        return rows.astype(np.float32)
+        # A setting is kept for long, so a history sees it in the earlier rows too.
+        steady, moved = self.model.preprocessor.steady, ~self.free
+        moved[followers] = True
+        return rows[:, :, np.where(moved[steady], steady, np.arange(len(steady)))].astype(
+            np.float32
+        )
 
     @cached_property
     def _following(self) -> tuple[Array, Array]:
@@ -238,9 +243,10 @@ def define_space(model: FittedModel, request: RecommendationRequest) -> Space:
     steps = {_feature(model, name, "--step"): v for name, v in request.steps.items()}
     preprocessor = model.preprocessor
     are_empty = np.asarray(np.isnan(model.findings.domain.sample).all(axis=0))
+    given = len(preprocessor.sources) - len(preprocessor.derived)
     offered = [
         name
-        for name, empty in zip(preprocessor.sources, are_empty, strict=True)
+        for name, empty in zip(preprocessor.sources[:given], are_empty, strict=False)
         if name not in fixed
         and not (empty or preprocessor.kinds[name] == "date")
         and (request.current is None or name in current)

@@ -12,6 +12,7 @@ from lotcast.cli.options import (
     Out,
     read_options,
     reads_tables,
+    valued,
 )
 from lotcast.cli.output import finish, note
 from lotcast.core.errors import counted
@@ -31,6 +32,7 @@ def predict(
     measurements: Annotated[
         bool, Option("--measurements", help="Add each late measurement's expected value and range.")
     ] = False,
+    since: Annotated[str | None, valued("TIME", "Answer only the rows from this time on.")] = None,
     cluster: Cluster = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
@@ -53,6 +55,7 @@ def predict(
         lot=lot,
         measurements=measurements,
         cluster=cluster,
+        since=since,
     )
     note(*written.notes)
     what = counted(written.rows, "lot" if per_lot or lot else "row")

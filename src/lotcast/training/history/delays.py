@@ -54,7 +54,7 @@ class Sample:
     def rows_before(self, delay: int) -> Rows:
         """Per result, the row that lies nearest to that long before it."""
         found = np.searchsorted(self.times, self.times[self.rows] - delay + 0.5, "right") - 1
-        return np.maximum(found, self.firsts)
+        return np.asarray(np.maximum(found, self.firsts))
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ def _scan(
 
 def _forward(candidates: Array, results: Array, tried: int) -> list[int]:
     """Add the candidate that explains most, while it beats the luckiest of `tried` useless ones."""
-    candidates, chosen = candidates.astype(float), []
+    candidates, chosen = candidates.astype(float), list[int]()
     least_sizes = 1e-4 * np.square(candidates).sum(axis=0) + 1e-9
     while len(chosen) < min(_MOST_TERMS, len(results) // 5):
         sizes = np.maximum(np.square(candidates).sum(axis=0), least_sizes)

@@ -78,7 +78,8 @@ def fit_history(
     # Half an interval short, so that a stamp's jitter does not pick the wrong row.
     least = np.where(signals < sensors, 0, (lab_delay or 0) - 1e-6 * step)
     filters = Filters(
-        *(part.astype(np.float32) for part in (low, high)),
+        low.astype(np.float32),
+        high.astype(np.float32),
         holds,
         signals,
         np.maximum((delays - 0.5) * step, least),
@@ -136,7 +137,9 @@ def _holds(logs: list[Log], sensors: int, step: float) -> Array:
     each = (
         _gaps([log.times[~np.isnan(log.readings[:, at])] for log in logs]) for at in range(sensors)
     )
-    return _HELD_GAPS * np.array([np.quantile(gaps, 0.95) if len(gaps) else step for gaps in each])
+    return np.array(
+        [_HELD_GAPS * (np.quantile(gaps, 0.95) if len(gaps) else step) for gaps in each]
+    )
 
 
 def _usual_range(values: Array) -> tuple[Array, Array]:
