@@ -34,7 +34,6 @@ class _Expert(NamedTuple):
 _EXPERTS = (
     _Expert(("terms",), 1e-3, 1e-2, 0),
     _Expert(("terms",), 10, 1, 1e-2),
-    _Expert(("terms", "readings"), 1, 1e-3, 3e-4),
     _Expert(("results",), 100, 1e-5, 1e-5),
     _Expert(("terms", "terms then", "results"), 100, 1e-5, 1e-5),
     _Expert(("terms", "readings", "results"), 1, 1e-5, 1e-5),

@@ -14,7 +14,7 @@ _LOSS_MEMORY, _ERROR_MEMORY = 1_000, 60
 _POWER = -10
 #: A result is wild beyond this many half-widths of the interval, and absurd beyond this many
 #: standard deviations of the target.
-_WILD, _ABSURD = 5.0, 20.0
+_WILD, _ABSURD = 8.0, 20.0
 
 
 def _smooth(

@@ -13,7 +13,14 @@ from lotcast.history.regressors import Regressors, moments, standardised
 from lotcast.models.history import Delay, History
 from lotcast.models.log_reader import LogReader
 from lotcast.models.segments import rows_by_segment
-from lotcast.training.history.delays import Sample, Selection, find_terms, regression, whitened
+from lotcast.training.history.delays import (
+    Sample,
+    Selection,
+    Term,
+    find_terms,
+    regression,
+    whitened,
+)
 from lotcast.training.ingestion.problem import Problem
 
 #: Dead times are looked for up to this many sampling intervals, or twice the lab's delay or rhythm.
@@ -86,11 +93,12 @@ def fit_history(
         constants * step,
         np.r_[holds, np.full(len(reader.late), np.inf)][signals],
     )
-    strongest = {term.signal: term for term in reversed(selection.terms)}
+    strongest: dict[int, Term] = {}
+    for term in selection.terms[: selection.clear]:
+        strongest.setdefault(term.signal, term)
     found = [
-        Delay(reader.signal_names[signal], term.delay * step, term.constant * step)
-        for signal in dict.fromkeys(signals)
-        for term in [strongest[signal]]
+        Delay(reader.signal_names[term.signal], term.delay * step, term.constant * step)
+        for term in strongest.values()
     ]
     history = History(reader, segments, filters, None, found, filters.delays.max(initial=step), {})
     if lab_delay is None:
