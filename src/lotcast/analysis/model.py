@@ -7,6 +7,7 @@ import pandas as pd
 
 from lotcast.analysis.inspection.shapley import REFERENCES, Explainer
 from lotcast.analysis.lots.rates import LotTally
+from lotcast.models.feed import Feed
 from lotcast.models.folder import save_model
 from lotcast.models.model import FittedModel, Input, with_notes
 
@@ -74,6 +75,18 @@ class Model(FittedModel):
         from lotcast.analysis.recommendation.request import RecommendationRequest
 
         return recommend(self, RecommendationRequest(**request))
+
+    def live(self, state: str | Path | None = None) -> Feed:
+        """Start a feed, whose `predict` remembers the readings and lab results that it is given.
+
+        Args:
+            state: A file that keeps them for a restart, or for the next champion.
+
+        Example:
+            >>> feed = lotcast.load("column").live("column.state")
+            >>> feed.predict({"time": "2027-01-04 08:00", "feed": 41.2, "steam": 3.1})
+        """
+        return Feed(self, state)
 
     def report(self, path: str | Path) -> None:
         """Write the page of `lotcast report`, without the gate's decision.

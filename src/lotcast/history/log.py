@@ -17,8 +17,6 @@ class Log:
     """Rows as a plant records them. NaN is a value that is missing, or not known yet."""
 
     times: Array
-    #: A hash of all that is known at once about a row, to recognise it when it is sent again.
-    keys: Array
     readings: Matrix
     #: The target, as a value or a class's position, and then the late measurements.
     results: Array
@@ -26,60 +24,60 @@ class Log:
     def __len__(self) -> int:
         return len(self.times)
 
+    @property
+    def is_result_alone(self) -> Array:
+        """Per row, whether it has none of the readings that other rows may have."""
+        return np.asarray(np.isnan(self.readings).all(axis=1)) & bool(self.readings.shape[1])
+
     def take(self, rows: Rows | slice) -> "Log":
         """The rows at these positions."""
-        return Log(self.times[rows], self.keys[rows], self.readings[rows], self.results[rows])
+        return Log(self.times[rows], self.readings[rows], self.results[rows])
 
     @staticmethod
     def join(logs: "list[Log]") -> "Log":
         """One log after the other."""
         if len(logs) == 1:
             return logs[0]
-        parts = ((log.times, log.keys, log.readings, log.results) for log in logs)
+        parts = ((log.times, log.readings, log.results) for log in logs)
         return Log(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def row_hashes(values: Array) -> Array:
-    """A hash per row of a float32 matrix."""
+def _hashes(values: Matrix) -> Array:
     bits = np.where(np.isnan(values), np.float32(np.inf), values + np.float32(0)).view(np.uint32)
     factors: Array = np.cumprod(np.full(values.shape[1], _MIXER))
     return np.asarray(np.einsum("ij,j->i", bits, factors))
 
 
-def merge(logs: list[Log], new: Log) -> tuple[Log, Rows]:
-    """All rows in time order, and where each new row went.
+def merge(rows: Log, arrivals: Array | None = None) -> tuple[Log, Rows]:
+    """The rows in time order, and where each went. `arrivals` numbers the batches they came in.
 
     A row that is sent again replaces the earlier copy, and keeps its results unless it has its own.
     A row of results alone joins the row of readings with its stamp, if there is just one.
     """
-    rows = Log.join([*logs, new])
-    is_new = np.arange(len(rows)) >= len(rows) - len(new)
+    places = np.arange(len(rows))
     if (np.diff(rows.times) > 0).all():
-        return rows, np.flatnonzero(is_new)
-    is_bare = np.asarray(np.isnan(rows.readings).all(axis=1)) & bool(rows.readings.shape[1])
-    # Ties go by content, so that the order of arrival changes not even the rounding.
-    order = np.lexsort((*rows.results.T, is_new, rows.keys, is_bare, rows.times))
-    times, keys, is_new, is_bare = (
-        part[order] for part in (rows.times, rows.keys, is_new, is_bare)
-    )
-    results, home = rows.results[order], np.arange(len(rows))
+        return rows, places
+    keys, is_bare = _hashes(rows.readings), rows.is_result_alone
+    arrivals = np.zeros(len(rows)) if arrivals is None else arrivals
+    # Ties go by content, so that the order of the rows changes not even the rounding.
+    order = np.lexsort((*rows.results.T, arrivals, keys, is_bare, rows.times))
+    times, keys, arrivals, is_bare = rows.times[order], keys[order], arrivals[order], is_bare[order]
+    results, home = rows.results[order], places.copy()
 
     new_instant = np.r_[True, times[1:] != times[:-1]]
     new_content = new_instant | np.r_[True, keys[1:] != keys[:-1]]
     last_copy = np.flatnonzero(np.r_[new_content[1:], True])[new_content.cumsum() - 1]
-    replaced = np.flatnonzero(~is_new & is_new[last_copy])
-    home[replaced] = heirs = last_copy[replaced]
-    results[heirs] = np.where(np.isnan(results[heirs]), results[replaced], results[heirs])
+    is_replaced = arrivals < arrivals[last_copy]
+    home[is_replaced] = last_copy[is_replaced]
 
-    instant, stays = new_instant.cumsum() - 1, home == np.arange(len(rows))
-    hosts = np.flatnonzero(stays & ~is_bare)
-    is_alone = np.bincount(instant[hosts], minlength=len(rows)) == 1
-    guests = np.flatnonzero(stays & is_bare & is_alone[instant])
-    home[guests] = heirs = hosts[np.searchsorted(instant[hosts], instant[guests])]
-    results[heirs] = np.where(np.isnan(results[guests]), results[heirs], results[guests])
+    instant = new_instant.cumsum() - 1
+    hosts = np.flatnonzero(~is_replaced & ~is_bare)
+    is_guest = is_bare & (np.bincount(instant[hosts], minlength=len(rows)) == 1)[instant]
+    home[is_guest] = hosts[np.searchsorted(instant[hosts], instant[is_guest])]
 
-    stays = home == np.arange(len(rows))
-    places = np.empty(len(rows), np.intp)
+    stays, by_arrival = home == places, np.argsort(arrivals, kind="stable")
+    for column in results.T:
+        known = by_arrival[~np.isnan(column[by_arrival])]
+        column[home[known]] = column[known]
     places[order] = (stays.cumsum() - 1)[home]
-    merged = Log(times[stays], keys[stays], rows.readings[order[stays]], results[stays])
-    return merged, places[len(rows) - len(new) :]
+    return Log(times[stays], rows.readings[order[stays]], results[stays]), places

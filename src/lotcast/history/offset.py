@@ -46,4 +46,4 @@ class Offset:
 
     def base(self, restored: Matrix) -> Array:
         """The forecast of a numeric target, as a column. Learners predict what it leaves."""
-        return np.asarray(restored[:, [self.position]], float) * self.spread + self.centre
+        return np.asarray(restored[:, [self.position]].astype(float) * self.spread + self.centre)

@@ -59,8 +59,10 @@ class Track:
         """
         earliest = new.times.min()
         back = max(at for at, state in enumerate(self.states) if state.time < earliest)
-        log, places = merge(self.logs[back:], new)
-        states, logs, places = self.states[: back + 1], self.logs[:back], places[wanted]
+        rows = Log.join([*self.logs[back:], new])
+        is_new = np.arange(len(rows)) >= len(rows) - len(new)
+        log, places = merge(rows, is_new)
+        states, logs, places = self.states[: back + 1], self.logs[:back], places[is_new][wanted]
         ends = np.concatenate([part.times[-_STRAY_ROWS:] for part in [*logs, log]])
         oldest = ends[-_STRAY_ROWS:][0] - reach
         # Rows with one stamp stay together. A cut at the new rows spares the next late one.

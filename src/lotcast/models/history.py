@@ -1,12 +1,13 @@
 """A model's memory of the plant: it adds to each row what the rows before it tell."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from lotcast.core.arrays import Array, Matrix, Predictions
+from lotcast.core.arrays import Array, Matrix, Predictions, Rows
 from lotcast.history.durations import format_duration
 from lotcast.history.filters import Filters
 from lotcast.history.forecaster import Forecaster
@@ -17,7 +18,7 @@ from lotcast.models.log_reader import LogReader
 from lotcast.models.preprocessing import DerivedColumn, Preprocessor
 from lotcast.models.segments import rows_by_segment
 from lotcast.storage import stored
-from lotcast.tables import ReadOptions, to_numbers
+from lotcast.tables import ReadOptions
 
 #: By segment.
 Tracks = dict[str, Track]
@@ -75,7 +76,9 @@ class History:
         if self.forecaster is None or self.slopes is None:
             return None
         first = len(preprocessor.sources) - len(self.columns)
-        sensors = [preprocessor.sources.index(sensor.name) for sensor in self.reader.inputs.numbers]
+        sensors = [
+            preprocessor.sources.index(sensor.name) for sensor in self.reader.sensors.numbers
+        ]
         places = np.r_[sensors, first + np.arange(len(self.filters.signals))].astype(np.intp)
         forecaster, regressors = self.forecaster, self.forecaster.regressors
         return Offset(
@@ -108,7 +111,7 @@ class History:
 
     def preprocessor(self, own: Preprocessor) -> Preprocessor:
         """The preprocessor with the derived columns, reading each sensor as the history does."""
-        sensors = {sensor.name: sensor for sensor in self.reader.inputs.numbers}
+        sensors = {sensor.name: sensor for sensor in self.reader.sensors.numbers}
         numbers = [sensors.get(number.name, number) for number in own.numbers]
         return replace(own, numbers=numbers, derived=self.columns)
 
@@ -116,8 +119,9 @@ class History:
         self,
         frame: pd.DataFrame,
         conventions: ReadOptions,
-        tracks: Tracks | None = None,
         wanted: Array | None = None,
+        tracks: Tracks | None = None,
+        on_added: Callable[[str, Log], None] = lambda segment, log: None,
     ) -> pd.DataFrame:
         """The rows with their derived columns, and with short gaps in their readings filled.
 
@@ -126,72 +130,72 @@ class History:
         Args:
             frame: Rows in any order, with columns spelt as in training.
             conventions: How they write numbers and dates.
-            tracks: Carry on from these where they have the segment, and add the rows to them.
             wanted: Which rows to return. Default: all.
+            tracks: Carry on from these where they have the segment, and add the rows to them.
+            on_added: Is told of each segment's rows that `tracks` gained.
         """
-        log, sensors = self.reader.read(frame, conventions), self.reader.inputs.numbers
+        log, sensors = self.reader.read(frame, conventions), len(self.reader.sensors.numbers)
         wanted = np.ones(len(frame), bool) if wanted is None else wanted
         places = wanted.cumsum() - 1
-        columns = np.empty((np.count_nonzero(wanted), len(sensors) + len(self.columns)), np.float32)
+        columns = np.empty((np.count_nonzero(wanted), sensors + len(self.columns)), np.float32)
 
-        def follow(track: Track, rows: Array, part: Log) -> Track:
-            if not len(rows):
-                return track
-            track, derived = track.extended(part, wanted[rows], self._advance, self.reach)
+        def follow(track: Track, rows: Rows, part: Log) -> Track:
+            track, derived = self.extended(track, part, wanted[rows])
             columns[places[rows[wanted[rows]]]] = derived
             return track
 
         for segment, rows in rows_by_segment(frame, self.segments).items():
-            track = (tracks or {}).get(segment) or self._stored(segment)
-            times, start = log.times[rows], track.states[0].time
-            later, earlier, undated = (
-                rows[times > start],
-                rows[times <= start],
-                rows[np.isnan(times)],
-            )
-            track = follow(track, later, log if len(later) == len(log) else log.take(later))
-            if tracks is not None:
-                tracks[segment] = track
-            if wanted[earlier].any():
+            track, times = self.track(segment, tracks or {}), log.times[rows]
+            if len(later := rows[times > track.states[0].time]):
+                part = log if len(later) == len(log) else log.take(later)
+                track = follow(track, later, part)
+                if tracks is not None:
+                    on_added(segment, part)
+                    tracks[segment] = track
+            if wanted[earlier := np.setdiff1d(rows[~np.isnan(times)], later, True)].any():
                 follow(self._blank(), earlier, log.take(earlier))
-            if wanted[undated].any():
-                # With one stamp and a key each, no row sees or replaces another.
+            if wanted[undated := rows[np.isnan(times)]].any():
+                # With one stamp, none of them sees another.
                 part = log.take(undated)
-                apart = Log(
-                    np.zeros(len(part)), part.keys, np.nan_to_num(part.readings), part.results
+                follow(
+                    self._blank(), undated, Log(np.zeros(len(part)), part.readings, part.results)
                 )
-                follow(self._blank(), undated, apart)
-                columns[places[undated[wanted[undated]]], : len(sensors)] = np.nan
 
-        is_whole = len(columns) == len(frame)
-        frame, readings = (
-            (frame, log.readings) if is_whole else (frame[wanted], log.readings[wanted])
-        )
-        is_held = np.isnan(readings) & ~np.isnan(columns[:, : len(sensors)])
-        filled = {
-            sensors[at].name: np.where(
-                is_held[:, at],
-                columns[:, at].astype(float) + sensors[at].offset,
-                to_numbers(frame[sensors[at].name], conventions),
-            )
-            for at in np.flatnonzero(is_held.any(axis=0))
-        }
-        if filled:
-            frame = frame.copy(deep=False)
-            frame[list(filled)] = np.column_stack(list(filled.values()))
-        derived = pd.DataFrame(columns[:, len(sensors) :], frame.index, self._names, copy=False)
+        readings = log.readings
+        if len(columns) < len(frame):
+            frame, readings = frame[wanted], readings[wanted]
+        frame = self._filled(frame, readings, columns[:, :sensors])
+        derived = pd.DataFrame(columns[:, sensors:], frame.index, self._names, copy=False)
         return pd.concat([frame, derived], axis=1)
 
-    def _blank(self) -> Track:
-        forecast = self.forecaster.start() if self.forecaster else None
-        return Track([State(-np.inf, self.filters.start(), forecast)], [])
-
-    def _stored(self, segment: str) -> Track:
+    def track(self, segment: str, tracks: Tracks) -> Track:
+        """The segment's track among `tracks`, or else as training left it."""
+        if segment in tracks:
+            return tracks[segment].resumed(self._advance)
         if segment not in self.tracks:
             return self._blank()
         if segment not in self._resumed:
             self._resumed[segment] = self.tracks[segment].resumed(self._advance)
         return self._resumed[segment]
+
+    def extended(self, track: Track, new: Log, wanted: Array) -> tuple[Track, Matrix]:
+        """`Track.extended` by this history's rules."""
+        return track.extended(new, wanted, self._advance, self.reach)
+
+    def _blank(self) -> Track:
+        forecast = self.forecaster.start() if self.forecaster else None
+        return Track([State(-np.inf, self.filters.start(), forecast)], [])
+
+    def _filled(self, frame: pd.DataFrame, readings: Matrix, held: Matrix) -> pd.DataFrame:
+        is_held = np.isnan(readings) & ~np.isnan(held)
+        if not len(filled := np.flatnonzero(is_held.any(axis=0))):
+            return frame
+        sensors = [self.reader.sensors.numbers[at] for at in filled]
+        values = np.where(is_held, held, readings)[:, filled] + [s.offset for s in sensors]
+        names = [sensor.name for sensor in sensors]
+        return pd.concat(
+            [frame.drop(columns=names), pd.DataFrame(values, frame.index, names)], axis=1
+        )
 
     def _advance(self, state: State, log: Log) -> tuple[State, Matrix]:
         filters, readings, terms = self.filters.advance(state.filters, log)

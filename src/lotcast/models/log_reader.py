@@ -7,7 +7,7 @@ import pandas as pd
 
 from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError
-from lotcast.history.log import Log, row_hashes
+from lotcast.history.log import Log
 from lotcast.models.preprocessing import NumberColumn, Preprocessor
 from lotcast.models.target import Target
 from lotcast.storage import stored
@@ -35,8 +35,8 @@ class LogReader:
     time: str
     #: Whether the time column holds dates, or else plain numbers.
     has_dates: bool
-    #: Its numbers are the sensors. Its categories only help to recognise a row.
-    inputs: Preprocessor
+    #: Of number columns alone.
+    sensors: Preprocessor
     #: None if no result is used.
     target: Target | None
     late: list[NumberColumn]
@@ -44,7 +44,7 @@ class LogReader:
     @property
     def signal_names(self) -> list[str]:
         """The sensors, and then the late measurements, which act only from earlier rows."""
-        sensors = [column.name for column in self.inputs.numbers]
+        sensors = [column.name for column in self.sensors.numbers]
         return sensors + [f"earlier {column.name}" for column in self.late]
 
     @property
@@ -58,11 +58,10 @@ class LogReader:
     def read(self, frame: pd.DataFrame, conventions: ReadOptions) -> Log:
         """The frame's rows, in the frame's order."""
         times = column_times(frame, self.time, self.has_dates, conventions)
-        inputs = self.inputs.transform(frame, conventions)
         results = np.full((len(frame), 1 + len(self.late)), np.nan)
         if self.target and (labels := named_column(frame, self.target.name)) is not None:
             results[:, 0] = self.target.encode(labels, conventions)
         for position, column in enumerate(self.late, 1):
             if (values := named_column(frame, column.name)) is not None:
                 results[:, position] = to_numbers(values, conventions) - column.offset
-        return Log(times, row_hashes(inputs), inputs[:, : len(self.inputs.numbers)], results)
+        return Log(times, self.sensors.transform(frame, conventions), results)

@@ -1,7 +1,7 @@
 """A trained model: reads rows as the training table was read, and predicts."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -32,7 +32,16 @@ from lotcast.models.roles import Roles
 from lotcast.models.target import Target
 from lotcast.models.unusual import Reasons, UnusualTally, find_reasons, row_columns
 from lotcast.storage import stored
-from lotcast.tables import Kind, ReadOptions, Source, Table, read_batches, read_table
+from lotcast.tables import (
+    Kind,
+    ReadOptions,
+    Source,
+    Table,
+    match_columns,
+    read_batches,
+    read_bytes,
+    read_table,
+)
 from lotcast.tables.column_lists import copied_name, named_column
 from lotcast.tables.options import Learned
 
@@ -228,6 +237,12 @@ class FittedModel:
         table = read_table(source, options or ReadOptions(), **self._reading(also) | keywords)
         return replace(table, frame=self.extend(table.frame))
 
+    def read_body(self, body: bytes) -> Table:
+        """Read the CSV text of a request. A cell of any column can be a flaw, results included."""
+        reading = self._reading(())
+        kinds = reading.pop("optional", {}) | reading.pop("expected")
+        return read_bytes(body, expected=kinds, **reading)
+
     def batches(self, source: Source, options: ReadOptions, *also: str | None) -> Iterator[Table]:
         """Read as `read` does, in batches. Memory is constant unless the model has a history."""
         if self.history:
@@ -263,9 +278,19 @@ class FittedModel:
         frame[list(as_text)] = table.frame.set_axis(frame.index)
         return frame, table.notes
 
-    def extend(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """The frame with what the model derives from earlier rows, if it has a history."""
-        return self.history.extend(frame, self.conventions) if self.history else frame
+    def extend(self, frame: pd.DataFrame, **how: Any) -> pd.DataFrame:
+        """The frame with what `History.extend` derives from earlier rows, if there is a history."""
+        if self.history is None:
+            return frame
+        absent = [name for name in self.preprocessor.kinds if name not in frame.columns]
+        readings = self.history.reader.sensors.kinds
+        if absent and readings.keys() <= {*absent} and self.holds_results(frame.columns):
+            frame = pd.concat([frame, pd.DataFrame(np.nan, frame.index, absent)], axis=1)
+        return self.history.extend(frame, self.conventions, **how)
+
+    def holds_results(self, columns: Iterable[str]) -> bool:
+        """Whether a row with these columns may lack the readings, since it brings a lab result."""
+        return bool(self.history and match_columns(self.history.reader.results, columns))
 
     def rows_since(self, frame: pd.DataFrame, since: object) -> pd.DataFrame:
         """The rows from that time on, or all of them if it is None."""

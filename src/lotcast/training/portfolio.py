@@ -158,7 +158,8 @@ class Portfolio:
 
 def _suits_logarithm(data: Dataset) -> bool:
     """Whether the target is never negative, and skewed towards large values."""
-    if data.classes or data.target.min() < 0:
+    # A logarithm cannot start from the running forecast, and so would not follow a drift.
+    if data.classes or data.offset or data.target.min() < 0:
         return False
     return bool(moments(data.target[:: len(data) // 100_000 + 1, None])[2][0] > _SKEWED)
 

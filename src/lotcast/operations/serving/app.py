@@ -15,7 +15,6 @@ from starlette.types import Receive, Scope, Send
 
 from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel
-from lotcast.models.unusual import UnusualTally
 from lotcast.operations.serving.live import LiveModel
 from lotcast.operations.serving.protocol import (
     TooLarge,
@@ -99,7 +98,7 @@ class _Routes:
         if isinstance(body, Response):
             return body
         as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
-        work = (self._live.model, _READERS[media_type], body, as_csv)
+        work = (self._live, _READERS[media_type], body, as_csv)
         if len(body) <= _INLINE_BYTES:
             return _answer(*work)
         return await anyio.to_thread.run_sync(_answer, *work, limiter=self._threads)
@@ -124,13 +123,14 @@ class _Routes:
         )
 
 
-def _answer(model: FittedModel, read: Reader, body: bytes, as_csv: bool) -> Response:
+def _answer(live: LiveModel, read: Reader, body: bytes, as_csv: bool) -> Response:
     try:
-        table = read(model, body)
-        predictions, reasons = model.predict_frame(table.frame)
+        with live.feed() as feed:
+            table = read(feed.model, body)
+            predictions, notes = feed.answer(table.frame)
     except UserError as error:
         return _Refusal(413 if isinstance(error, TooLarge) else 400, str(error))
-    notes = table.notes + UnusualTally.of(reasons).notes
+    notes = table.notes + notes
     if as_csv:
         headers = {"Lotcast-Notes": json.dumps(notes)} if notes else None
         return Response(to_csv_bytes(predictions), media_type="text/csv", headers=headers)

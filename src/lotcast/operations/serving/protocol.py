@@ -12,7 +12,7 @@ import pandas as pd
 
 from lotcast.core.errors import UserError, listing
 from lotcast.models.model import FittedModel
-from lotcast.tables import Table, match_columns, read_bytes, read_table
+from lotcast.tables import Table, match_columns, read_table
 from lotcast.tables.clocks import add_clocks
 
 MAX_CELLS = 10_000_000
@@ -33,17 +33,16 @@ def table_from_csv(model: FittedModel, body: bytes) -> Table:
     """Read a CSV request into the model's columns. An unreadable cell is refused."""
     if body.startswith(_GZIP):
         raise UserError("The request is compressed. Send plain CSV.")
-    verbatim = [model.roles.id] if model.roles.id else []
-    table = read_bytes(
-        body, expected=model.preprocessor.kinds, verbatim=verbatim, fallback=model.conventions
-    )
-    return _flawless(table)
+    return _flawless(model.read_body(body))
 
 
 def table_from_json(model: FittedModel, body: bytes) -> Table:
     """Read a request in any of MLflow's JSON formats into the model's columns."""
-    kinds, clocks = model.preprocessor.kinds, model.conventions.clocks
-    columns = _columns(body, [*kinds, *filter(None, [model.roles.id]), *clocks.values()])
+    results = model.history.reader.results if model.history else {}
+    kinds, clocks = model.kinds | results, model.conventions.clocks
+    copied = filter(None, [model.roles.id, model.roles.time])
+    wanted = list(dict.fromkeys([*kinds, *copied, *clocks.values()]))
+    columns = _columns(body, wanted, list(results))
     rows = max(map(len, columns.values()), default=0)
     numbers: Columns = {}
     others: dict[str, pd.Series] = {}
@@ -82,7 +81,9 @@ def to_json_bytes(predictions: pd.DataFrame, notes: list[str]) -> bytes:
 
 
 def _json_values(values: pd.Series) -> list[Any]:
-    """JSON has no NaN or infinity."""
+    """JSON has no NaN, infinity or dates."""
+    if values.dtype.kind == "M":
+        return [None if stamp is pd.NaT else stamp.isoformat() for stamp in values.tolist()]
     return [
         None if isinstance(value, float) and not math.isfinite(value) else value
         for value in values.tolist()
@@ -96,7 +97,7 @@ def _flawless(table: Table) -> Table:
     return table
 
 
-def _columns(body: bytes, wanted: list[str]) -> Columns:
+def _columns(body: bytes, wanted: list[str], results: list[str]) -> Columns:
     """The cells of the wanted columns that the request has, under the model's spelling."""
     try:
         # Whole numbers that might not fit a float stay text, as they would be in a file.
@@ -113,7 +114,7 @@ def _columns(body: bytes, wanted: list[str]) -> Columns:
         return _from_lists(payload, wanted)
     if not _is_list_of(dict, payload):
         raise UserError(f"{given[0]} must be a list of objects, each from column names to values.")
-    return _from_records(payload, wanted)
+    return _from_records(payload, wanted, results)
 
 
 def _is_list_of(kind: type, items: Any) -> bool:
@@ -148,10 +149,14 @@ def _from_split(split: Any, wanted: list[str]) -> Columns:
     return {spelling[name]: list(column) for name, column in cells if name in spelling}
 
 
-def _from_records(records: list[dict[str, Any]], wanted: list[str]) -> Columns:
+def _from_records(records: list[dict[str, Any]], wanted: list[str], results: list[str]) -> Columns:
+    """A record may lack the `results`. One that brings any may lack the rest."""
     names = list(dict.fromkeys(chain.from_iterable(records)))
-    columns = {}
-    for name, spelt in _spelling(wanted, names, len(records)).items():
+    columns, spelling = {}, _spelling(wanted, names, len(records))
+    if late := {name: None for name, spelt in spelling.items() if spelt in results}:
+        blank = dict.fromkeys(spelling)
+        records = [(late if late.keys().isdisjoint(r) else blank) | r for r in records]
+    for name, spelt in spelling.items():
         try:
             columns[spelt] = [record[name] for record in records]
         except KeyError:

@@ -22,16 +22,14 @@ def _read_csv_as_written(server: Any, model: Any) -> None:
     from mlflow.exceptions import MlflowException
 
     from lotcast import UserError
-    from lotcast.tables import read_bytes
 
     kinds, their_reader = model.preprocessor.kinds, server.parse_csv_input
 
     def parse_csv_input(csv_input: Any, schema: Any = None) -> Any:
         if schema is None or not kinds.keys() <= set(schema.optional_input_names()):
             return their_reader(csv_input, schema)
-        body, ids = csv_input.read().encode(), [model.roles.id] if model.roles.id else []
         try:
-            return read_bytes(body, expected=kinds, verbatim=ids, fallback=model.conventions).frame
+            return model.read_body(csv_input.read().encode()).frame
         except UserError as error:
             raise MlflowException.invalid_parameter_value(str(error)) from None
 

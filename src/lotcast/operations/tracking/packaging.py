@@ -37,7 +37,8 @@ def _signature(model: FittedModel) -> ModelSignature:
     # MLflow's number types each refuse some valid column, such as integers with a missing value.
     # The model checks the types, and names the columns that are missing.
     roles = model.roles
-    named = [roles.id, *model.preprocessor.kinds, roles.lot, roles.time]
+    results = model.history.reader.results if model.history else {}
+    named = [roles.id, *model.kinds, roles.lot, roles.time, *results]
     names = dict.fromkeys(
         filter(None, [*named, *model.card.conventions.get("clocks", {}).values()])
     )

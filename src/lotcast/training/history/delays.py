@@ -131,7 +131,7 @@ def _memory(errors: Array, most: int) -> Array:
     if not order:
         return np.zeros(0)
     windows = sliding_window_view(errors, order + 1, axis=0).reshape(-1, order + 1)
-    return np.linalg.lstsq(windows[:, -2::-1], windows[:, -1])[0]
+    return np.asarray(np.linalg.lstsq(windows[:, -2::-1], windows[:, -1])[0])
 
 
 def _acting(values: Array, is_squared: bool) -> Array:

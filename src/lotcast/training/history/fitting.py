@@ -49,14 +49,14 @@ def fit_history(
     """A history with no rows yet. It is shaped by no result from the time `until` on."""
     log = replace(reader, target=problem.target).read(timeline, problem.conventions)
     logs = [
-        merge([], log.take(rows[np.isfinite(log.times[rows])]))[0]
+        merge(log.take(rows[np.isfinite(log.times[rows])]))[0]
         for rows in rows_by_segment(timeline, segments).values()
     ]
     del log
-    step = _usual_gap([log.times[~np.isnan(log.readings).all(axis=1)] for log in logs], 1.0)
+    step = _usual_gap([log.times[~log.is_result_alone] for log in logs], 1.0)
     rhythm = _usual_gap([log.times[~np.isnan(log.results[:, 0])] for log in logs], step)
     early = [log.take(slice(np.searchsorted(log.times, until))) for log in logs]
-    sensors, classes = len(reader.inputs.numbers), len(problem.target.classes)
+    sensors, classes = len(reader.sensors.numbers), len(problem.target.classes)
 
     thinned = np.concatenate([_signals(log)[:: len(timeline) // 20_000 + 1] for log in logs])
     low, high = _usual_range(thinned)

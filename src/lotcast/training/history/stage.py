@@ -10,7 +10,7 @@ from lotcast.core.errors import UserError
 from lotcast.history.durations import parse_duration
 from lotcast.models.history import History, Tracks
 from lotcast.models.log_reader import LogReader
-from lotcast.models.preprocessing import fit_preprocessor
+from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.training.history.fitting import fit_history
 from lotcast.training.ingestion.folds import FoldPlan
 from lotcast.training.ingestion.problem import Problem
@@ -40,7 +40,7 @@ def add_history(ingested: Ingested, problem: Problem, plan: FoldPlan) -> Problem
     reader = LogReader(
         roles.time,
         has_dates,
-        replace(fit_preprocessor(timeline, inputs), dates=[]),
+        Preprocessor(fit_preprocessor(timeline, inputs).numbers, [], []),
         None if lab_delay is None else problem.target,
         [] if lab_delay is None else fit_preprocessor(timeline, roles.late).numbers,
     )
@@ -50,7 +50,7 @@ def add_history(ingested: Ingested, problem: Problem, plan: FoldPlan) -> Problem
     tracks: Tracks = {}
     wild_rows = problem.wild.table_rows if problem.wild else pd.Index([], int)
     wanted = timeline.index.isin(problem.table_rows.append(wild_rows))
-    frame = history.extend(timeline, problem.conventions, tracks, wanted)
+    frame = history.extend(timeline, problem.conventions, wanted, tracks)
     kept = {segment: track.compact() for segment, track in tracks.items() if recipe.keep_rows}
     return replace(
         problem,
