@@ -87,3 +87,8 @@ starts:
     transformers: [trend, encode]
     params: {num_leaves: 8, feature_fraction: 0.5}
     when: {min_features: 3, max_features: 500}
+  - rank: 2.2
+    cost: 0.4
+    transformers: [recent, encode]
+    params: {num_leaves: 12}
+    when: {timed: true}

@@ -12,3 +12,4 @@ starts:
   - {rank: 1.6, cost: 1, transformers: [pairs], when: {min_rows: 3000, min_categories: 2}}
   - {rank: 1.8, cost: 3, transformers: [encode, measurements], when: {late: true, max_rows: 1499}}
   - {rank: 1.1, cost: 0.3, transformers: [bounded, zscore], params: {penalty: auto}, when: {classification: false, max_features: 1000}}
+  - {rank: 1.3, cost: 0.1, transformers: [recent, bounded], when: {timed: true}}

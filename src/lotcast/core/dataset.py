@@ -25,6 +25,8 @@ class Dataset:
     groups: Array | None = None
     #: Measurements that are known in training only.
     late: Matrix | None = None
+    #: Per row, its time, if the folds go forward in time.
+    times: Array | None = None
     #: With a lab delay: the `history.offset.Offset` that the features were detached with.
     offset: Any = None
     #: Work that later fits on the same rows can use again, such as binned features.
@@ -58,6 +60,7 @@ class Dataset:
             target=self.target[rows],
             groups=None if self.groups is None else self.groups[rows],
             late=None if self.late is None else self.late[rows],
+            times=None if self.times is None else self.times[rows],
         )
 
     def sample(self, most: int, seed: int = 0) -> "Dataset":

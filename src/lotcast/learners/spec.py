@@ -51,6 +51,7 @@ class Shape(Settings):
     classification: bool | None = None
     ordered: bool | None = None
     late: bool | None = None
+    timed: bool | None = None
     metric: str | None = None
 
 

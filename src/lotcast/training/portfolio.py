@@ -149,6 +149,7 @@ class Portfolio:
             (shape.classification, bool(data.classes), "classes"),
             (shape.ordered, data.ordered and data.classes > 2, "three or more --grades"),
             (shape.late, data.late is not None, "--late measurements"),
+            (shape.timed, data.times is not None, "a --time"),
         )
         for wanted, fact, what in facts:
             if wanted not in (None, fact):

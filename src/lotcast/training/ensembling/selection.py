@@ -91,9 +91,12 @@ def _choose(validation: OutOfFold, complete: list[Trial], seconds: float) -> Cho
 
     if recipe.ensemble != "stack":
         choices.append(_validated(validation, "blend", trials, weights, blend))
-    if recipe.ensemble != "blend" and recipe.stacker == "pool":
+    # A stacker would pull a running forecast back to the level that training had.
+    follows = recipe.ensemble == "auto" and validation.plan.prepared.data.offset is not None
+    stacks = recipe.ensemble != "blend" and not follows
+    if stacks and recipe.stacker == "pool":
         choices.append(_validated(validation, "stack", trials, weights, stack))
-    elif recipe.ensemble != "blend":
+    elif stacks:
         best_of_each = {trial.config.learner: trial for trial in reversed(ranked)}
         first_level = sorted(best_of_each.values(), key=lambda trial: trial.number)
         choices.append(_learner_stack(validation, first_level))

@@ -194,6 +194,7 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
         ordered=problem.target.ordered,
         groups=plan.groups,
         late=late_matrix(problem),
+        times=plan.order,
         offset=offset,
     )
     # What a history derives is known in time, however well it predicts.

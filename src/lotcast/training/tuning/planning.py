@@ -22,6 +22,8 @@ _LARGE_SHARE = 0.15
 #: Every round predicts the validation rows, which must cost less than the round itself.
 _ROWS_PER_VALIDATION_ROW, _FEWEST_VALIDATION_ROWS = 10, 5_000
 _FEWEST_RARE_OUTCOMES = 100
+#: One period favours whatever suits its own drift.
+_FEWEST_PERIODS = 3
 
 
 def typical_fit_seconds(rows: int, features: int, outputs: int) -> float:
@@ -111,7 +113,8 @@ def plan_folds(prepared: Prepared, budget: Budget, cores: int, walk: Sequence[Sp
         rows = plan.outer[0].train
         if recipe.folds is None and recipe.refit == "all":
             enough = max(_VALIDATION_ROWS_PER_SECOND * budget.seconds, 3_000)
-            used = int(np.clip(round(enough * count / len(rows)), 1, count))
+            fewest = 1 if plan.order is None else _FEWEST_PERIODS
+            used = int(np.clip(round(enough * count / len(rows)), fewest, count))
         folds = plan.inner(rows, "main", count, used, recipe.seed)
     folds = [thinned(fold, most_rows) for fold in folds]
     held_out = [parts(outer) for outer in plan.outer[: plan.inspected]]
