@@ -52,6 +52,7 @@ class Shape(Settings):
     ordered: bool | None = None
     late: bool | None = None
     timed: bool | None = None
+    lab_delay: bool | None = None
     metric: str | None = None
 
 

@@ -15,13 +15,16 @@ from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, 
 from lotcast.models.contents import row_holders
 from lotcast.models.member import Config
 from lotcast.recipes.recipe import Recipe
-from lotcast.transformers import LOG_TARGET, check_transformer
+from lotcast.transformers import LOG_TARGET, STEADY, check_transformer
 from lotcast.transformers.shortlist import WIDE
 from lotcast.transformers.standardize import moments
+from lotcast.transformers.steady import tells_time
 
 MAX_GRID_POINTS = 100_000
-#: From this skewness on, each start is also tried on the logarithm, this many ranks later.
-_SKEWED, _LOG_DELAY = 1.0, 0.5
+#: From this skewness on, each start is also tried on the logarithm.
+_SKEWED = 1.0
+#: How many ranks a start's second variant comes after its first.
+_VARIANT_DELAY = 0.5
 _SCALINGS = {"zscore", "minmax"}
 #: Their defaults list every parameter. The other learners pass theirs on to a library.
 _SELF_CONTAINED = {"linear", "knn", "svm", "gaussian_process", "neural_network"}
@@ -73,8 +76,12 @@ class Portfolio:
             for name in self.specs
             for number, start in enumerate(self._starts(name, recipe.tuning == "grid"))
         ]
+        if recipe.tuning != "grid" and data.offset is None and tells_time(data).any():
+            starts = [(rank + _VARIANT_DELAY, n, c) for rank, n, c in starts] + [
+                (rank, n, _after(STEADY, c)) for rank, n, c in starts
+            ]
         if recipe.tuning != "grid" and not is_sample and _suits_logarithm(data):
-            starts += [(rank + _LOG_DELAY, n, _on_logarithm(c)) for rank, n, c in starts]
+            starts += [(rank + _VARIANT_DELAY, n, _after(LOG_TARGET, c)) for rank, n, c in starts]
         self.candidates = [candidate for *_, candidate in sorted(starts, key=lambda s: s[:2])]
 
     def _check_stacker(self, recipe: Recipe) -> None:
@@ -150,6 +157,7 @@ class Portfolio:
             (shape.ordered, data.ordered and data.classes > 2, "three or more --grades"),
             (shape.late, data.late is not None, "--late measurements"),
             (shape.timed, data.times is not None, "a --time"),
+            (shape.lab_delay, data.offset is not None, "a --lab-delay"),
         )
         for wanted, fact, what in facts:
             if wanted not in (None, fact):
@@ -165,9 +173,9 @@ def _suits_logarithm(data: Dataset) -> bool:
     return bool(moments(data.target[:: len(data) // 100_000 + 1, None])[2][0] > _SKEWED)
 
 
-def _on_logarithm(candidate: Candidate) -> Candidate:
-    config = replace(candidate.config, transformers=[LOG_TARGET, *candidate.config.transformers])
-    return Candidate(f"{candidate.key}/log", config, candidate.cost)
+def _after(transformer: str, candidate: Candidate) -> Candidate:
+    config = replace(candidate.config, transformers=[transformer, *candidate.config.transformers])
+    return Candidate(f"{candidate.key}/{transformer}", config, candidate.cost)
 
 
 def spec_for(learner: str, recipe: Recipe) -> LearnerSpec:

@@ -13,6 +13,8 @@ from lotcast.core.extensions import ExtensionRegistry
 PLAIN_TRANSFORMERS = {"encode", "standardize"}
 #: First among a configuration's transformers, it changes the target instead of the features.
 LOG_TARGET = "log_target"
+#: The first hides the time from a learner, and the second favours the newest rows.
+STEADY, RECENT = "steady", "recent"
 
 
 class Transformer(Protocol):

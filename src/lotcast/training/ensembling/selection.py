@@ -9,6 +9,7 @@ from lotcast.core.arrays import Array, Predictions, Rows
 from lotcast.models.ensemble import Blend, Combiner, Ensemble, LinearStacker, Threshold
 from lotcast.models.member import Config, Member
 from lotcast.training.context import RunContext
+from lotcast.training.ensembling.drift import drift_resistant, towards_forecast
 from lotcast.training.ensembling.error_sizes import error_sizes
 from lotcast.training.ensembling.out_of_fold import OutOfFold
 from lotcast.training.ensembling.stacking import fit_linear_stacker, fit_stack
@@ -74,11 +75,16 @@ def stack_or_blend(context: RunContext, *studies: SearchResult) -> Choices:
 
 def _choose(validation: OutOfFold, complete: list[Trial], seconds: float) -> Choice:
     recipe = validation.plan.prepared.problem.recipe
+    complete = drift_resistant(validation, complete)
     ranked = sorted(complete, key=lambda trial: validation.loss(validation.predictions([trial])[0]))
     if recipe.ensemble == "best":
         return _validated(validation, "best", ranked[:1], np.ones(1), lambda _: Blend(np.ones(1)))
 
     trials, weights = _affordable_blend(validation, complete, seconds)
+    if recipe.ensemble != "stack" and validation.plan.prepared.data.offset is not None:
+        # A stacker would pull a running forecast back to the level that training had.
+        trials, weights = towards_forecast(validation, complete, trials, weights)
+        return _validated(validation, "blend", trials, weights, lambda _: Blend(weights))
     members, truth, choices = validation.predictions(trials), validation.truth, []
 
     def blend(at: Rows) -> Blend:
@@ -91,12 +97,9 @@ def _choose(validation: OutOfFold, complete: list[Trial], seconds: float) -> Cho
 
     if recipe.ensemble != "stack":
         choices.append(_validated(validation, "blend", trials, weights, blend))
-    # A stacker would pull a running forecast back to the level that training had.
-    follows = recipe.ensemble == "auto" and validation.plan.prepared.data.offset is not None
-    stacks = recipe.ensemble != "blend" and not follows
-    if stacks and recipe.stacker == "pool":
+    if recipe.ensemble != "blend" and recipe.stacker == "pool":
         choices.append(_validated(validation, "stack", trials, weights, stack))
-    elif stacks:
+    elif recipe.ensemble != "blend":
         best_of_each = {trial.config.learner: trial for trial in reversed(ranked)}
         first_level = sorted(best_of_each.values(), key=lambda trial: trial.number)
         choices.append(_learner_stack(validation, first_level))

@@ -100,6 +100,8 @@ def _predict_fresh(
         keys = fingerprints(frame, theirs.key_columns)
     seen = theirs.saw(keys)
     try:
+        if champion.model.history:
+            frame = _with_own_history(problem, champion.model)
         new = _new_rows(problem, champion, frame, keys, seen)
         fault = find_data_problem(new, problem, theirs, ~seen) if len(new) else None
         fresh = _sound_rows(problem, _fresh_rows(prepared, champion, seen), fault)
@@ -109,6 +111,16 @@ def _predict_fresh(
     chosen = choose(predicted, champion.model.ensemble.threshold)
     labelled = LabelledPredictions(problem.truth[fresh], predicted, chosen, problem.target.positive)
     return _ChampionPredictions(keys, int((~seen).sum()), fresh, labelled, fault)
+
+
+def _with_own_history(problem: Problem, model: FittedModel) -> pd.DataFrame:
+    """The labelled rows with what the model derives from the table's earlier rows."""
+    assert model.history is not None
+    table = problem.frame if problem.timeline is None else problem.timeline
+    spelling = match_columns([*model.kinds, *model.history.reader.results], table.columns)
+    wanted = None if problem.timeline is None else table.index.isin(problem.table_rows)
+    frame = model.extend(table[list(spelling)].rename(columns=spelling), wanted=wanted)
+    return frame.reset_index(drop=True)
 
 
 def _new_rows(
