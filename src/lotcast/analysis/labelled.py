@@ -12,10 +12,12 @@ from lotcast.metrics.scores import LabelledPredictions
 from lotcast.metrics.uncertainty import TIME_STRETCHES
 from lotcast.models.card import Score
 from lotcast.models.ensemble import choose
+from lotcast.models.log_reader import column_times
 from lotcast.models.model import FittedModel
-from lotcast.models.scoring import naive_predictions, summarise
+from lotcast.models.scoring import naive_predictions, score_segments, summarise
+from lotcast.models.segments import SegmentScore
 from lotcast.models.unusual import UnusualTally
-from lotcast.tables import ReadOptions, Source
+from lotcast.tables import ReadOptions, Source, match_columns
 from lotcast.tables.row_keys import hash_labels
 
 
@@ -54,7 +56,8 @@ def predict_labelled(
     if not known.any():
         raise UserError(f"No row has a {model.target.name!r}. Scoring needs labelled rows.")
     if not known.all():
-        notes.append(f"Left out {counted((~known).sum(), 'row')} with no {model.target.name!r}.")
+        rows = f"{counted((~known).sum(), 'row')} with no {model.target.name!r}"
+        notes.append(f"Took {rows} as history." if model.history else f"Left out {rows}.")
     frame = table.frame[known]
     truth = truth[known].astype(np.intp) if model.target.classes else truth[known]
     encoded = model.encode(frame)
@@ -77,5 +80,18 @@ def score_labelled(model: FittedModel, labelled: Labelled) -> Score:
     predictions, units = labelled.predictions, labelled.units
     if "time" in model.card.split and len(np.unique(units)) == len(units):
         # Neighbours in time err together.
-        units = np.arange(len(units)) * TIME_STRETCHES // len(units)
+        rank = np.arange(len(units))
+        if model.history:
+            reader = model.history.reader
+            times = column_times(labelled.frame, reader.time, reader.has_dates, model.conventions)
+            rank = np.argsort(np.argsort(times, kind="stable"))
+        units = rank * TIME_STRETCHES // len(units)
     return summarise(model.target, metric, predictions, baseline, units, model.costs)
+
+
+def score_by_segment(model: FittedModel, labelled: Labelled) -> list[SegmentScore]:
+    """The same for each segment, the largest first."""
+    frame, metric = labelled.frame, model.card.score.metric
+    rivals = model.history.baselines(frame) if model.history else []
+    labels = frame[list(match_columns(model.roles.segments, frame.columns))]
+    return list(score_segments(labels, model.target, metric, labelled.predictions, rivals).values())

@@ -4,7 +4,12 @@ import json
 import math
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
+
+if TYPE_CHECKING:
+    from lotcast.models.segments import SegmentScore
+
+_SEGMENT_ROWS = 20
 
 
 def note(*lines: str) -> None:
@@ -57,3 +62,19 @@ def score_line(metric: str, score: float, interval: Sequence[float], baseline: f
         f"{metric} {score:.5g} (95% interval {interval[0]:.5g} to {interval[1]:.5g}); "
         f"naive baseline {baseline:.5g}"
     )
+
+
+def segment_lines(segments: "Sequence[SegmentScore]", metric: str) -> list[str]:
+    """A table of the largest segments' scores and drivers, if there are segments."""
+    rows = [
+        (
+            segment.name,
+            segment.rows,
+            segment.score,
+            segment.baseline,
+            ", ".join([*segment.drivers][:3]),
+        )
+        for segment in segments[:_SEGMENT_ROWS]
+    ]
+    drivers = "drivers" if any(segment.drivers for segment in segments) else ""
+    return [columns(("segment", "rows", metric, "baseline", drivers), rows), ""] if rows else []

@@ -33,4 +33,6 @@ def describe_contents(model: "FittedModel") -> str:
     holders = [n for m in members for n in row_holders(m.config.learner, m.config.transformers)]
     if holders := holders + ["measurements"] * (model.measurements is not None):
         text += f" In {listing(dict.fromkeys(holders))} it can hold every row with its outcome."
+    if model.history:
+        text += " It also holds the last stretch of readings and results, to carry on from."
     return f"{text} Treat it like the data, or set `keep_rows: false` in the recipe."

@@ -1,9 +1,10 @@
 """What training finds out about a model, kept with it for reasons, settings and the report."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from lotcast.core.arrays import Array
 from lotcast.models.applicability_domain import ApplicabilityDomain
+from lotcast.models.segments import SegmentScore
 from lotcast.storage import stored
 
 
@@ -80,6 +81,22 @@ class Checks:
     best_rates: list[list[float]]
 
 
+@stored("over time")
+@dataclass(frozen=True)
+class OverTime:
+    """Some successive held-out rows of one segment."""
+
+    #: Empty without segments.
+    segment: str
+    times: Array
+    measured: Array
+    predicted: Array
+    #: For a numeric target, the lower and the upper ends of the intervals.
+    band: Array | None
+    #: For classes, the one whose occurrence is measured and predicted.
+    shown_class: int | None
+
+
 @stored("findings", domain="territory")
 @dataclass(frozen=True)
 class Findings:
@@ -93,6 +110,8 @@ class Findings:
     loses_to_baseline: bool = False
     #: The least and the greatest outcome in training. Earlier releases kept none.
     outcomes: list[float] | None = None
+    segments: list[SegmentScore] = field(default_factory=list)
+    over_time: OverTime | None = None
 
     @property
     def outcome_range(self) -> list[float]:

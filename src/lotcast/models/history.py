@@ -98,6 +98,13 @@ class History:
         when = f"after {dead_time}" if delay.dead_time else "at once"
         return when + (f", smoothed over {smoothing}" if delay.smoothing else "")
 
+    def with_timing(self, source: str, direction: str) -> str:
+        """A driver's direction in words, with when it acts."""
+        if source not in self.reader.sensors.kinds and source in {c.source for c in self.columns}:
+            return "What earlier results show beyond the sensors, such as a drift"
+        delay = next((delay for delay in self.delays if delay.sensor == source), None)
+        return f"{direction} ({self.describe(delay)})" if delay and direction else direction
+
     def baselines(self, frame: pd.DataFrame) -> list[Predictions]:
         """The last result and its moving averages as predictions, for rows that `extend` gave."""
         if self.forecaster is None:

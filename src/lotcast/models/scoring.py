@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
 from lotcast.core.arrays import Array, Predictions
 from lotcast.metrics.scores import METRICS, LabelledPredictions, all_scores
@@ -11,6 +12,7 @@ from lotcast.models.acceptance import Costs
 from lotcast.models.card import Score
 from lotcast.models.costs import cost_scores
 from lotcast.models.ensemble import choose
+from lotcast.models.segments import SegmentScore, rows_by_segment, segment_name
 from lotcast.models.target import Target
 
 
@@ -57,3 +59,22 @@ def summarise(
         others=all_scores(predictions, target.ordered) | {name: metric(predictions)} | mistakes,
         rows=len(units),
     )
+
+
+def score_segments(
+    labels: pd.DataFrame,
+    target: Target,
+    name: str,
+    predictions: LabelledPredictions,
+    rivals: Sequence[Predictions],
+) -> dict[str, SegmentScore]:
+    """Each segment's score by its key, the largest first. `labels` are the segment columns."""
+    metric, scores = METRICS[name], {}
+    segments = rows_by_segment(labels, list(labels.columns)) if len(labels.columns) else {}
+    for key, rows in sorted(segments.items(), key=lambda segment: -len(segment[1])):
+        own = predictions.take(rows)
+        naive = naive_predictions(target, name, own.truth, own.truth, [one[rows] for one in rivals])
+        scores[key] = SegmentScore(
+            segment_name(labels, rows[0]), len(rows), metric(own), metric(naive)
+        )
+    return scores

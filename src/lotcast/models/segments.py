@@ -1,14 +1,38 @@
 """Segments: the tools or products whose rows are followed and scored apart."""
 
+from dataclasses import dataclass, field
+
 import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Rows
 from lotcast.core.errors import UserError, listing
+from lotcast.storage import stored
 from lotcast.tables import text_key
 from lotcast.tables.column_lists import named_column
 
 MAX_SEGMENTS = 2_000
+
+
+@stored("segment score")
+@dataclass(frozen=True)
+class SegmentScore:
+    """How a model did on one segment's rows."""
+
+    name: str
+    rows: int
+    #: NaN where the metric needs a class that these rows lack.
+    score: float
+    #: The naive baseline within the segment.
+    baseline: float
+    #: The share of each clear driver, strongest first.
+    drivers: dict[str, float] = field(default_factory=dict)
+
+
+def segment_name(labels: pd.DataFrame, row: int) -> str:
+    """What to call the segment of a row, given the segment columns alone."""
+    cells = (labels[name].iloc[row] for name in labels.columns)
+    return " / ".join("(empty)" if text_key(cell) is None else str(cell).strip() for cell in cells)
 
 
 def rows_by_segment(frame: pd.DataFrame, columns: list[str]) -> dict[str, Rows]:

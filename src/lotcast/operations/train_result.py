@@ -1,6 +1,6 @@
 """What a training hands back."""
 
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from lotcast.analysis.model import Model
@@ -38,6 +38,10 @@ class TrainResult:
     #: What the model holds of the training rows, in words.
     holds: str = field(repr=False)
     leaderboard: list[dict[str, Any]] = field(repr=False)
+    #: Each segment's held-out rows, score, baseline and drivers.
+    segments: list[dict[str, Any]] = field(repr=False)
+    #: Each clear sensor's dead time and smoothing, in seconds or in the time column's unit.
+    delays: list[dict[str, Any]] = field(repr=False)
     #: Seconds into the command at which each stage began.
     timings: dict[str, float] = field(repr=False)
     model: Model = field(repr=False)
@@ -76,6 +80,8 @@ def train_result(
         notes=card.notes,
         holds=describe_contents(model),
         leaderboard=card.leaderboard,
+        segments=list(map(asdict, model.findings.segments)),
+        delays=list(map(asdict, model.history.delays if model.history else [])),
         timings=timings,
         model=Model.of(model),
     )

@@ -1,5 +1,6 @@
 """Put a fitted ensemble together with everything that travels with it."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
@@ -10,7 +11,9 @@ from lotcast.training.context import RunContext
 from lotcast.training.dropped import dropped_notes
 from lotcast.training.ensembling.selection import Choice
 from lotcast.training.evaluation import Evaluation
+from lotcast.training.history.preview import history_advice
 from lotcast.training.inspection.misses import find_misses, wild_notes
+from lotcast.training.inspection.over_time import held_out_over_time
 from lotcast.training.intervals.in_lots import fit_errors
 from lotcast.training.measurements import fit_measurements
 from lotcast.training.monitoring_reference import fit_reference
@@ -48,6 +51,7 @@ def assemble(
     notes = list(dict.fromkeys([*search.notes, *shipped.notes, *evaluation.notes]))
     misses = find_misses(evaluation, ensemble)
     notes += wild_notes(misses, evaluation) + dropped_notes(ensemble, prepared.preprocessor.sources)
+    notes += history_advice(evaluation)
     context.progress.note(*notes)
     card = Card(
         trained=datetime.now(UTC).isoformat(timespec="seconds"),
@@ -70,7 +74,7 @@ def assemble(
         prepared.preprocessor,
         ensemble,
         card,
-        findings,
+        replace(findings, over_time=held_out_over_time(evaluation, noise)),
         noise,
         shared_error,
         measurements=fit_measurements(problem, prepared.data),

@@ -54,7 +54,7 @@ def fit_reference(prepared: Prepared, evaluation: Evaluation) -> Reference:
         for preprocessor in (prepared.preprocessor, *late)
         for column in observe(preprocessor, frame, problem.conventions)
     ]
-    lots, time = plan.groups if problem.roles.lot else None, problem.roles.time
+    lots = plan.groups if problem.roles.lot else None
     columns, typical = _allow_for_rarity(_summarise(observed, _count(lots, rows)), len(rows))
     sampled = len(rows) / len(in_order)
     repeats = 1 - len(pd.unique(hash_rows(frame, problem.roles.features))) / len(rows)
@@ -64,7 +64,7 @@ def fit_reference(prepared: Prepared, evaluation: Evaluation) -> Reference:
         loss=_held_out_loss(prepared, evaluation, in_order, typical),
         dependence=typical,
         spacing=Spacing.of(lots, problem.times),
-        is_dated=bool(time and not pd.api.types.is_numeric_dtype(frame[time])),
+        is_dated=problem.has_dates,
         is_distinct=repeats <= _MOST_REPEATS * sampled,
         rows=len(rows),
         stretch=stretch,

@@ -27,6 +27,7 @@ from lotcast.training.gate.champion_comparison import (
     score_champion,
 )
 from lotcast.training.gate.record import Record
+from lotcast.training.history.preview import preview_history
 from lotcast.training.history.stage import add_history
 from lotcast.training.ingestion.folds import split
 from lotcast.training.ingestion.stages import (
@@ -82,6 +83,8 @@ def prepare(
     """The stages from a table as it was read to rows that are ready to learn from."""
     problem = run(screen_labels)(ingested, run(validate)(ingested))
     plan = run(split)(problem)
+    if problem.times is not None and problem.recipe.lab_delay is None:
+        problem = run(preview_history)(ingested, problem)
     if problem.recipe.has_history:
         problem = run(add_history)(ingested, problem, plan)
     return run(preprocess)(problem, plan, scratch)

@@ -5,12 +5,14 @@ from markupsafe import Markup
 
 from lotcast.core.charts import Axis, Series, plane
 from lotcast.core.charts.drawing import COLOURS
-from lotcast.models.findings import Checks, Curve, Findings
+from lotcast.models.findings import Checks, Curve, Findings, OverTime
+from lotcast.models.model import FittedModel
 from lotcast.models.target import Target
 from lotcast.models.wording import class_name
 
 _SIZE = (360, 270)
 _MOST_LINES = 6
+_SPANS = {"Days": 86_400, "Hours": 3_600, "Minutes": 60}
 #: From the worst grade to the best.
 _GRADE_COLOURS = ("#b2182b", "#e08214", "#c9a227", "#1b9e77", "#56b4e9", "#2563a8")
 
@@ -92,6 +94,28 @@ def response_curve(curve: Curve, findings: Findings, target: Target) -> Markup:
         size=_SIZE,
         band=curve.span[1:3],
     )
+
+
+def over_time(rows: OverTime, model: FittedModel, size: tuple[int, int] = (720, 320)) -> Markup:
+    """Plot successive rows' measured and predicted values, with the band of their intervals."""
+    x, label, target = rows.times, str(model.roles.time), model.target
+    if model.reference.is_dated:
+        unit, seconds = next(
+            (span for span in _SPANS.items() if np.ptp(x) >= 3 * span[1]), ("Seconds", 1)
+        )
+        start = np.datetime_as_string(np.datetime64(int(x[0]), "s"), "m").replace("T", " ")
+        x, label = (x - x[0]) / seconds, f"{unit} since {start}"
+    series = [
+        Series(x, rows.measured, "Measured", "cloud", "#111827"),
+        Series(x, rows.predicted, "Predicted", "line", COLOURS[0]),
+    ]
+    if rows.band is not None:
+        outline = np.r_[x, x[::-1]], np.r_[rows.band[0], rows.band[1][::-1]]
+        series.insert(0, Series(*outline, "90% interval", "area", "#cfe0f3"))
+    y = Axis(target.name)
+    if rows.shown_class is not None:
+        y = Axis(f"Chance of {class_name(target, rows.shown_class)}", (0, 1), percent=True)
+    return plane(series, Axis(label), y, size=size)
 
 
 def ink(colour: str) -> str:

@@ -46,6 +46,7 @@ def render_report(model: FittedModel, gate: GateOutcome | None = None) -> str:
         findings=findings,
         checks=checks,
         gate=gate,
+        uses_results=bool(model.history and model.history.forecaster),
         verdict=judge(model),
         problems=data_problems(model),
         contents=describe_contents(model),

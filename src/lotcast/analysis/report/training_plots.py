@@ -21,6 +21,8 @@ def training_plots(model: FittedModel, choices: Choices) -> dict[str, str]:
         "learning_curves": _learning_curves(choices.shipped),
         "importances": _importances(model.findings.drivers),
     }
+    if rows := model.findings.over_time:
+        plots["over_time"] = figures.over_time(rows, model)
     if target.classes:
         labels = [str(target.classes[position]) for position in checks.classes]
         return plots | {"confusion_matrix": matrix(checks.confusion, labels, "Held-out rows")}

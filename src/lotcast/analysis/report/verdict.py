@@ -65,9 +65,11 @@ def judge(model: FittedModel) -> Assessment:
         )
         return Assessment("bad", "Not ready: check for a leak first", [why, *sentences])
     if _is_clearly_worse(model):
+        uses_results = model.history and model.history.forecaster
+        guess = "going by the last results" if uses_results else "giving every row the same answer"
         why = (
-            "That is clearly worse than giving every row the same answer. Look for a change in "
-            "the process, or for faults in the data."
+            f"That is clearly worse than {guess}. Look for a change in the process, or for faults "
+            "in the data."
         )
         return Assessment("bad", "Not good enough to use: worse than guessing", [*sentences, why])
     if not model.findings.checks.beats_baseline:

@@ -2,7 +2,7 @@ from typing import Any
 
 from lotcast.cli import app
 from lotcast.cli.options import AsJson, Data, Labels, Lot, ModelRef, read_options, reads_tables
-from lotcast.cli.output import columns, finish, note, score_line
+from lotcast.cli.output import columns, finish, note, score_line, segment_lines
 from lotcast.core.errors import counted
 
 
@@ -18,7 +18,7 @@ def evaluate(
     reading: dict[str, Any],
 ) -> None:
     """Score a model on labelled rows, and on their lots if they name any."""
-    from lotcast.analysis.labelled import predict_labelled, score_labelled
+    from lotcast.analysis.labelled import predict_labelled, score_by_segment, score_labelled
     from lotcast.analysis.lot_scores import score_intervals, score_lots
     from lotcast.analysis.monitoring.batch import old_rows
     from lotcast.models.costs import describe_decision
@@ -41,6 +41,7 @@ def evaluate(
         )
     score = score_labelled(loaded, labelled)
     checks = score_intervals(loaded, labelled) | score_lots(loaded, labelled, lot)
+    segments = score_by_segment(loaded, labelled)
     note(*labelled.notes)
     result = {
         "rows": score.rows,
@@ -51,6 +52,7 @@ def evaluate(
         "scores": score.others,
         "in_sample": flattered is not None,
         "held_out_score": loaded.card.score.value,
+        "segments": [vars(segment) for segment in segments],
         **checks,
     }
     line = score_line(score.metric, score.value, score.interval, score.baseline)
@@ -61,4 +63,4 @@ def evaluate(
         lines.append(f"{flattered} Its held-out {score.metric} is {loaded.card.score.value:.5g}.")
         if as_json:
             note(lines[-1])
-    finish(as_json, result, table, "", *lines)
+    finish(as_json, result, table, "", *segment_lines(segments, score.metric), *lines)

@@ -14,7 +14,7 @@ from lotcast.cli.options import (
     reads_tables,
     valued,
 )
-from lotcast.cli.output import columns, finish, score_line
+from lotcast.cli.output import columns, finish, score_line, segment_lines
 
 if TYPE_CHECKING:
     from lotcast.operations.train_result import TrainResult
@@ -103,6 +103,7 @@ def describe(result: "TrainResult") -> list[str]:
         "",
         columns(header, rows),
         "",
+        *segment_lines(result.model.findings.segments, result.metric),
         f"Held-out {score}.",
         *describe_decision(result.model, result.scores),
         result.holds,

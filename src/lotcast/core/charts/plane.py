@@ -23,7 +23,7 @@ class Series:
     y: Sequence[float] | Array
     #: For the legend.
     label: str = ""
-    style: Literal["line", "dots", "both", "cloud"] = "line"
+    style: Literal["line", "dots", "both", "cloud", "area"] = "line"
     colour: str | None = None
 
 

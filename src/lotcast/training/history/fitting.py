@@ -12,6 +12,7 @@ from lotcast.history.log import Log, merge
 from lotcast.history.regressors import Regressors, moments, standardised
 from lotcast.models.history import Delay, History
 from lotcast.models.log_reader import LogReader
+from lotcast.models.preprocessing import NumberColumn, Preprocessor, fit_preprocessor
 from lotcast.models.segments import rows_by_segment
 from lotcast.training.history.delays import (
     Sample,
@@ -39,14 +40,18 @@ _HALF_WIDTH = 1.645
 
 
 def fit_history(
-    problem: Problem,
-    timeline: pd.DataFrame,
-    reader: LogReader,
-    segments: list[str],
-    lab_delay: float | None,
-    until: float,
+    problem: Problem, timeline: pd.DataFrame, lab_delay: float | None, until: float
 ) -> History:
     """A history with no rows yet. It is shaped by no result from the time `until` on."""
+    roles, segments = problem.roles, problem.roles.segments
+    inputs = [name for name in roles.features if name not in segments]
+    reader = LogReader(
+        str(roles.time),
+        problem.has_dates,
+        Preprocessor(_numbers(timeline, inputs), [], []),
+        None if lab_delay is None else problem.target,
+        [] if lab_delay is None else _numbers(timeline, roles.late),
+    )
     log = replace(reader, target=problem.target).read(timeline, problem.conventions)
     logs = [
         merge(log.take(rows[np.isfinite(log.times[rows])]))[0]
@@ -124,6 +129,10 @@ def fit_history(
         _ageing(times[rows], sample.firsts, left[:, 0], max(lab_delay, rhythm)),
     )
     return replace(history, forecaster=forecaster, reach=_REACH * (lab_delay + rhythm))
+
+
+def _numbers(frame: pd.DataFrame, names: list[str]) -> list[NumberColumn]:
+    return fit_preprocessor(frame, list(frame[:0][names].select_dtypes("number"))).numbers
 
 
 def _signals(log: Log) -> Array:

@@ -9,8 +9,6 @@ from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError
 from lotcast.history.durations import parse_duration
 from lotcast.models.history import History, Tracks
-from lotcast.models.log_reader import LogReader
-from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.training.history.fitting import fit_history
 from lotcast.training.ingestion.folds import FoldPlan
 from lotcast.training.ingestion.problem import Problem
@@ -25,27 +23,18 @@ def add_history(ingested: Ingested, problem: Problem, plan: FoldPlan) -> Problem
     Rows without a label are part of the history. Its shape comes from the results before the first
     held-out row, and each derived value from what was known at its row's time.
     """
-    timeline, recipe, roles = ingested.table.frame, problem.recipe, problem.roles
-    assert roles.time is not None
+    timeline, recipe = ingested.table.frame, problem.recipe
     assert problem.times is not None
     if problem.positions is not None:
         raise UserError(
             "--history needs every row in time order, and a cluster trains this table on a "
             "sample. Leave out --cluster, or raise `sample_rows`."
         )
-    has_dates = not pd.api.types.is_numeric_dtype(timeline[roles.time])
-    given = recipe.lab_delay
-    lab_delay = None if given is None else parse_duration(given, "--lab-delay", has_dates)
-    inputs = [name for name in roles.features if name not in roles.segments]
-    reader = LogReader(
-        roles.time,
-        has_dates,
-        Preprocessor(fit_preprocessor(timeline, inputs).numbers, [], []),
-        None if lab_delay is None else problem.target,
-        [] if lab_delay is None else fit_preprocessor(timeline, roles.late).numbers,
-    )
+    lab_delay = None
+    if recipe.lab_delay is not None:
+        lab_delay = parse_duration(recipe.lab_delay, "--lab-delay", problem.has_dates)
     until = min(problem.times[split.test].min() for split in plan.outer)
-    history = fit_history(problem, timeline, reader, roles.segments, lab_delay, until)
+    history = fit_history(problem, timeline, lab_delay, until)
 
     tracks: Tracks = {}
     wild_rows = problem.wild.table_rows if problem.wild else pd.Index([], int)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -73,6 +73,14 @@ class Problem:
     history: History | None = None
     #: With a history: every row of the table, labelled or not.
     timeline: pd.DataFrame | None = None
+    #: Per flag that was not given, what it would have predicted for the newest rows.
+    previews: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    @property
+    def has_dates(self) -> bool:
+        """Whether there is a time column, and it holds dates rather than plain numbers."""
+        time = self.roles.time
+        return time is not None and not pd.api.types.is_numeric_dtype(self.frame[time])
 
     @property
     def resolved_recipe(self) -> dict[str, Any]:

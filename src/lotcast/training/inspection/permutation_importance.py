@@ -12,13 +12,18 @@ _FEWEST_ROWS, _MOST_ROWS = 40, 3_000
 
 
 def added_losses(
-    data: Dataset, evaluation: Evaluation, groups: list[list[int]], predictions: int
+    data: Dataset, evaluation: Evaluation, groups: list[list[int]], predictions: int, among: Rows
 ) -> tuple[Array, Array, Array]:
-    """Per group of features: the added loss, its standard error, and how far predictions move."""
+    """Per group of features: the added loss, its standard error, and how far predictions move.
+
+    `among` are the positions of the held-out rows to use.
+    """
     random, held_out = np.random.default_rng(0), evaluation.inspected
     most = min(_MOST_ROWS, BATCH_VALUES // data.width)
     count = max(min(predictions // len(groups), most), _FEWEST_ROWS)
-    picked, weights = _pick(held_out.predictions.truth, data.classes, count, random)
+    inspected = among[among < len(held_out.keys)]
+    picked, weights = _pick(held_out.predictions.truth[inspected], data.classes, count, random)
+    picked = inspected[picked]
     sizes = [len(split.test) for split, _ in evaluation.ensembles]
     owners = np.repeat(np.arange(len(sizes)), sizes)[picked]
 
@@ -26,7 +31,7 @@ def added_losses(
     for owner in np.unique(owners):
         own = held_out.predictions.take(picked[owners == owner])
         rows = data.features[evaluation.rows[picked[owners == owner]]]
-        donors = data.features[random.choice(evaluation.rows, len(rows))]
+        donors = data.features[random.choice(evaluation.rows[among], len(rows))]
         swaps: list[Swap] = [(group, donors[:, group]) for group in groups]
         shuffled = predict_swapped(evaluation.ensembles[owner][1], rows, swaps)
         losses = np.array([row_losses(own.truth, predicted) for predicted in shuffled])
