@@ -9,7 +9,7 @@ LEARNERS = {"learners": "lightgbm,forecast", "max_trials": 2}
 
 @pytest.fixture(scope="session")
 def column():
-    """A row a minute with a result in every fifth, known after half an hour. Its model, and more."""
+    """A row a minute with a result in every fifth, known after half an hour, and its model."""
     frame = plant(9_000, every=5)
     return fit(frame[:6_000], time="time", lab_delay="30min", **LEARNERS).model, frame
 

@@ -1,10 +1,13 @@
 """A row's prediction depends on nothing from its future, nor on how the rows are handed over."""
 
+from itertools import pairwise
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from support import fit
 
 from lotcast.analysis.model import Model
 from lotcast.models import journal
@@ -48,7 +51,7 @@ def test_row_order_and_batch_size_do_not_matter(tools, seed):
     whole, feed = model.predict(frame), model.live()
     assert_same(model.predict(frame.sample(frac=1, random_state=random)).sort_index(), whole)
     cuts = [0, *np.unique(random.integers(1, 300, 12)), 300]
-    parts = [feed.predict(frame[start:end]) for start, end in zip(cuts, cuts[1:], strict=False)]
+    parts = [feed.predict(frame[start:end]) for start, end in pairwise(cuts)]
     assert_same(pd.concat(parts), whole)
 
 
@@ -95,8 +98,6 @@ def test_a_feed_answers_as_a_batch_does_across_restarts(column, tmp_path, monkey
 
 
 def test_a_new_version_takes_up_the_rows_since_its_training(column, tmp_path):
-    from support import fit
-
     model, frame = column
     model.live(tmp_path / "state").predict(frame[6_000:6_900])
     newer = fit(frame[:6_500].drop(columns="other_1"), time="time", lab_delay="30min").model

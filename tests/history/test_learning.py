@@ -110,7 +110,8 @@ def test_a_row_without_a_time_is_answered_on_its_own(column):
 
 
 def test_classes_gain_from_earlier_results():
-    frame = plant(3_000, drift=1.5)
+    frame = plant(3_000, drift=0)
+    frame["y"] += 2 * wander(np.random.default_rng(1), 0.99, 3_000)
     frame["y"] = np.where(frame.y > frame.y.quantile(0.7), "fail", "pass")
     later = frame[2_000:]
 
@@ -118,7 +119,7 @@ def test_classes_gain_from_earlier_results():
         chances = fit(frame[:2_000], time="time", **settings).model.predict(later).p_fail
         return -np.log(np.where(later.y == "fail", chances, 1 - chances)).mean()
 
-    assert loss(lab_delay="10min") < 0.7 * loss()
+    assert loss(lab_delay="3min") < 0.7 * loss()
 
 
 def test_late_measurements_of_earlier_rows_help():

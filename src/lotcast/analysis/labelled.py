@@ -17,7 +17,7 @@ from lotcast.models.model import FittedModel
 from lotcast.models.scoring import naive_predictions, score_segments, summarise
 from lotcast.models.segments import SegmentScore
 from lotcast.models.unusual import UnusualTally
-from lotcast.tables import ReadOptions, Source, match_columns
+from lotcast.tables import ReadOptions, Source, Table, match_columns
 from lotcast.tables.row_keys import hash_labels
 
 
@@ -51,6 +51,11 @@ def predict_labelled(
     name = model.target.name
     as_written = (lot or model.lot_rates.lot, name if model.target.classes else None)
     table = model.read(source, options, *as_written, target=name, labels=labels, id_column=given_id)
+    return predict_table(model, table, lot)
+
+
+def predict_table(model: FittedModel, table: Table, lot: str | None = None) -> Labelled:
+    """The same for a table that the model has read, with its target."""
     truth = model.target.encode(table.frame[table.target], table.conventions)
     known, notes = ~np.isnan(truth), list(table.notes)
     if not known.any():

@@ -22,7 +22,8 @@ class Offset:
     #: The first of its features. There is one per output.
     position: int
     regressors: Regressors
-    #: Regressors by outputs, as they were at the end of training.
+    #: Segments by regressors by outputs, as they were at the end of training. The feature before
+    #: the forecast has each row's segment.
     slopes: Array
     #: Take the forecast to the unit of a numeric target.
     centre: float
@@ -30,8 +31,9 @@ class Offset:
 
     def _explained(self, features: Matrix) -> tuple[slice, Array]:
         # Not a matrix product, whose rounding would depend on the number of rows.
-        explained = np.einsum("ij,jk->ik", self.regressors.of(features), self.slopes)
-        return slice(self.position, self.position + self.slopes.shape[1]), explained
+        slopes = self.slopes.take(features[:, self.position - 1].astype(int), axis=0, mode="clip")
+        explained = np.einsum("ij,ijk->ik", self.regressors.of(features), slopes)
+        return slice(self.position, self.position + self.slopes.shape[2]), explained
 
     def detach(self, features: Matrix) -> None:
         """Take the readings' part out of the forecast, in place."""

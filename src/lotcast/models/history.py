@@ -52,20 +52,26 @@ class History:
     reach: float
     #: The end of the training rows.
     tracks: Tracks
-    #: How the forecast answered to its regressors there.
+    #: The segments that training had.
+    known: list[str]
+    #: Per known segment and then for any other, how its forecast answered to the regressors.
     slopes: Array | None = None
 
     @cached_property
     def columns(self) -> list[DerivedColumn]:
-        """The terms, and then the forecaster's outlook."""
+        """The terms and, with a lab delay, the segment's number and the forecaster's outlook."""
         sources = [self.reader.signal_names[signal] for signal in self.filters.signals]
         if self.forecaster and self.reader.target:
-            sources += [f"earlier {self.reader.target.name}"] * self.forecaster.width
+            sources += [f"earlier {self.reader.target.name}"] * (1 + self.forecaster.width)
         return [DerivedColumn(f"{name} (history {at})", name) for at, name in enumerate(sources)]
 
     @cached_property
     def _names(self) -> pd.Index:
         return pd.Index([column.name for column in self.columns])
+
+    @cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {segment: number for number, segment in enumerate(self.known)}
 
     @cached_property
     def _resumed(self) -> Tracks:
@@ -82,7 +88,7 @@ class History:
         places = np.r_[sensors, first + np.arange(len(self.filters.signals))].astype(np.intp)
         forecaster, regressors = self.forecaster, self.forecaster.regressors
         return Offset(
-            first + len(self.filters.signals),
+            len(preprocessor.sources) - forecaster.width,
             replace(regressors, columns=places[regressors.columns]),
             self.slopes,
             float(forecaster.centres[0]),
@@ -109,7 +115,7 @@ class History:
         """The last result and its moving averages as predictions, for rows that `extend` gave."""
         if self.forecaster is None:
             return []
-        outlook = frame[self._names[len(self.filters.signals) :]].to_numpy(float)
+        outlook = frame[self._names[-self.forecaster.width :]].to_numpy(float)
         averages, classes = self.forecaster.averages(outlook), self.forecaster.classes
         if not classes:
             return averages
@@ -167,6 +173,9 @@ class History:
                 follow(
                     self._blank(), undated, Log(np.zeros(len(part)), part.readings, part.results)
                 )
+            if self.forecaster:
+                number = self._numbers.get(segment, len(self.known))
+                columns[places[rows[wanted[rows]]], -self.forecaster.width - 1] = number
 
         readings = log.readings
         if len(columns) < len(frame):
@@ -211,5 +220,5 @@ class History:
             forecast, outlook = self.forecaster.advance(
                 state.forecast, log.times, log.results[:, 0], columns
             )
-            columns = np.hstack([columns, outlook], dtype=np.float32)
+            columns = np.hstack([columns, np.zeros((len(log), 1)), outlook], dtype=np.float32)
         return State(float(log.times[-1]), filters, forecast), columns

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lotcast.analysis.labelled import Labelled, predict_labelled
+from lotcast.analysis.labelled import Labelled, predict_table
 from lotcast.analysis.monitoring.batch import crowding, old_rows
 from lotcast.analysis.monitoring.drift import ColumnDrift, compare_column
 from lotcast.analysis.monitoring.loss import LossCheck, check_loss
@@ -127,4 +127,4 @@ def _labelled(model: FittedModel, table: Table) -> Labelled | None:
     is_labelled = pd.notna(target.encode(cells, table.conventions))
     if not is_labelled.any():
         return None
-    return predict_labelled(model, frame[is_labelled], table.conventions)
+    return predict_table(model, Table(frame[is_labelled], [], table.conventions, target.name))

@@ -113,7 +113,9 @@ class DeadInputs:
 
     @cached_property
     def _imputer(self) -> Imputer:
-        sample = self.findings.domain.sample
+        # What a forecast derived from a reading would tell the reading, but not once it is gone.
+        is_input = [column is not None for column in self._columns]
+        sample = np.where(is_input, self.findings.domain.sample, np.float32(np.nan))
         # A random sample holds fewer rows from each lot or stretch of time.
         effects = 1 + (self.design_effects - 1) * min(len(sample) / self.training_rows, 1)
         return Imputer(sample, self.preprocessor.cardinalities, self.order, effects)

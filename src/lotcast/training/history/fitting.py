@@ -53,10 +53,8 @@ def fit_history(
         [] if lab_delay is None else _numbers(timeline, roles.late),
     )
     log = replace(reader, target=problem.target).read(timeline, problem.conventions)
-    logs = [
-        merge(log.take(rows[np.isfinite(log.times[rows])]))[0]
-        for rows in rows_by_segment(timeline, segments).values()
-    ]
+    known = rows_by_segment(timeline, segments)
+    logs = [merge(log.take(rows[np.isfinite(log.times[rows])]))[0] for rows in known.values()]
     del log
     step = _usual_gap([log.times[~log.is_result_alone] for log in logs], 1.0)
     rhythm = _usual_gap([log.times[~np.isnan(log.results[:, 0])] for log in logs], step)
@@ -105,7 +103,8 @@ def fit_history(
         Delay(reader.signal_names[term.signal], term.delay * step, term.constant * step)
         for term in strongest.values()
     ]
-    history = History(reader, segments, filters, None, found, filters.delays.max(initial=step), {})
+    reach = filters.delays.max(initial=step)
+    history = History(reader, segments, filters, None, found, reach, {}, list(known))
     if lab_delay is None:
         return history
 
@@ -132,7 +131,8 @@ def fit_history(
 
 
 def _numbers(frame: pd.DataFrame, names: list[str]) -> list[NumberColumn]:
-    return fit_preprocessor(frame, list(frame[:0][names].select_dtypes("number"))).numbers
+    numeric = [name for name in names if pd.api.types.is_numeric_dtype(frame[name])]
+    return fit_preprocessor(frame, numeric).numbers
 
 
 def _signals(log: Log) -> Array:

@@ -54,7 +54,7 @@ def preview_history(ingested: Ingested, problem: Problem) -> Problem:
     columns = np.hstack([history.reader.sensors.transform(frame, problem.conventions), derived])
     predicted = {
         "--history": forecaster.regressors.of(columns)[:, :terms] @ forecaster.coefficients,
-        f"--lab-delay {format_duration(gap, problem.has_dates)}": derived[:, terms:][
+        f"--lab-delay {format_duration(gap, problem.has_dates)}": derived[:, -forecaster.width :][
             :, : truth.shape[1]
         ],
     }

@@ -52,11 +52,12 @@ def add_history(ingested: Ingested, problem: Problem, plan: FoldPlan) -> Problem
 
 
 def _slopes(history: History, tracks: Tracks) -> Array | None:
-    """How the forecast answers to each regressor now, averaged over the segments."""
+    """How each segment's forecast answers to the regressors now, and then their mean."""
     if (forecaster := history.forecaster) is None:
         return None
-    states = [state for track in tracks.values() if (state := track.states[-1].forecast)]
-    return np.asarray(np.mean([forecaster.slopes(state) for state in states], axis=0))
+    states = (history.track(segment, tracks).states[-1].forecast for segment in history.known)
+    slopes = [forecaster.slopes(state) for state in states if state]
+    return np.array([*slopes, np.mean(slopes, axis=0)])
 
 
 def _describe(history: History) -> str:
