@@ -110,6 +110,8 @@ def test_a_total_below_a_file_of_many_parts(read, small_parts):
         HEADER + BODY + "Övre,215,21.5\nUndre,185,18.5\n",
         HEADER + BODY + "\n(40 rows affected)\n\nCompletion time: 2024-03-14T06:00\n",
         HEADER + BODY + "End of report,,\n",
+        HEADER + BODY + statistic("Medel", "mean", PARTS.assign(x=PARTS.x + 0.3)),
+        HEADER + BODY + "Medel,200.4,20.31\nSumma,8016,812\n",
         HEADER + BODY + ",,\nPrinted 2024-03-14,,\n",
         HEADER + BODY + "Statistics\n" + statistic("Cpk", "std") + "Signed:,Ann,Lee,QA\n",
         "".join(f"Setting {n},{n}\n" for n in range(3_000)) + HEADER + BODY,

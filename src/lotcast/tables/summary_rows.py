@@ -95,7 +95,9 @@ class _Rows:
         if len(matches) < (1 if self.levels[at] == _WORD else min(2, max(data.shape[1], 1))):
             return 2
         best = np.array(matches)[:, np.sum(matches, axis=0).argmax()]
-        return min(float(np.where(best, chances, 10).prod()), 1) if best.mean() > 0.7 else 2
+        # A column may fail to match, as when a cell was corrected after the report was made.
+        chance = float(np.where(best, chances, 10).prod())
+        return min(chance, 1) if best.mean() > 0.7 or (best.mean() >= 0.5 and chance < 0.3) else 2
 
     def sums_up(self, at: int, data: Array) -> bool:
         """Whether the row holds statistics of the data. The plainer its label, the surer."""
@@ -137,6 +139,7 @@ def _has_odd_edge(table: pa.Table) -> bool:
     return bool(larger) and np.mean(larger, axis=0).max() > 0.7
 
 
+@np.errstate(all="ignore")  # an overflow only fails to match
 def summary_rows(
     table: pa.Table, options: ReadOptions, *, first: bool, last: bool
 ) -> dict[int, str]:
@@ -167,7 +170,6 @@ def summary_rows(
             dropped[at], stop, misses = True, stop if follows else at, 0
         elif (misses := misses + 1) > _EDGE_ROWS:
             break
-    is_summary = rows.sums_up if first else rows.stands_apart
     for at in range(tail, count) if last else ():
         data, below = numbers[:at][~dropped[:at]], range(at, count)
         if not all(
@@ -175,9 +177,12 @@ def summary_rows(
         ):
             continue
         may_lead = rows.levels[at] == _WORD or (rows.odd[at] and rows.chance(at, data) <= 1)
-        if rows.stands_apart(at, data) or (
-            may_lead and any(is_summary(row, data) for row in below)
-        ):
+        leads = may_lead and any(rows.sums_up(row, data) for row in below)
+        if rows.levels[at] == _WORD and not leads:  # unless a total below counts it in
+            counted = numbers[: at + 1][~dropped[: at + 1]]
+            leads = not any(rows.chance(row, counted) <= 1 for row in below[1:])
+            leads = leads and any(rows.stands_apart(row, data) for row in below)
+        if leads or rows.stands_apart(at, data):
             dropped[at:] = True
             break
     return {offset + at: rows.labels[at] for at in np.flatnonzero(dropped).tolist()}

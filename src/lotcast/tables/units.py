@@ -17,7 +17,7 @@ _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _D, _H, _M, _S = (rf"(?P<{part}>\d+(?:[.,]\d+)?)" for part in _SECONDS)
 # These serve Python's and Arrow's regular expressions alike.
 _DURATIONS = (
-    r"^(?:(?P<d>-?\d{1,5})(?: days?,? \+?|\.|d? ))?-?(?P<h>\d+):(?P<m>[0-5]\d)"
+    r"^(?:(?P<d>-?\d{1,5})(?: days?,? \+?|\.|d? ))?-?(?P<h>\d{1,6}):(?P<m>[0-5]\d)"
     r"(?::(?P<s>[0-5]\d(?:[.,]\d+)?))?(?: ?(?P<half>[AaPp])[Mm])?$",
     r"^(?P<m>\d+):(?P<s>[0-5]\d[.,]\d+)$",
     rf"^P(?:{_D}D)?T(?:{_H}H)?(?:{_M}M)?(?:{_S}S)?$",
