@@ -23,7 +23,8 @@ def aligner(head: str, separator: str) -> Callable[[str], str] | None:
     header = max(worded, key=lambda line: len(re.split("  +", line.strip())))
     usual, count = Counter(len(line.split()) for line in body).most_common(1)[0]
     has_index = header.startswith(" " * (body[0].index(first := body[0].split()[0]) + len(first)))
-    is_regular = usual == len(header.split()) and count >= len(body) - 2
+    names = len(header.split()), len(header.lstrip("#").split())
+    is_regular = usual in names and count >= len(body) - 2
     if is_regular and not (has_index or re.search(r"\d \d+:", body[0])):
         return None
     width = max(map(len, [header, *body]))
@@ -34,7 +35,8 @@ def aligner(head: str, separator: str) -> Callable[[str], str] | None:
     kinds = [(named[start:end].any(), filled[start:end].any()) for start, end in spans]
     gaps, cuts = [*(spans[1:, 0] - spans[:-1, 1]), 2], list[float]()
     for at, gap in enumerate(gaps[:-1]):
-        joins = not all(kinds[at]) and (at == 0 or cuts[-1:] > [spans[at - 1, 1] - 1])
+        starts_column = not at or (cuts and cuts[-1] > spans[at - 1, 1])
+        joins = starts_column and not all(kinds[at])
         if gap > 1 or not (joins or (not all(kinds[at + 1]) and gaps[at + 1] > 1)):
             cuts.append(spans[at, 1] + gap / 2)
     titles = set(lines[: lines.index(header)])

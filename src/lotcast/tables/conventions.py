@@ -67,6 +67,7 @@ class Conventions:
         for rows, self.decimal, self.separator in self._files:  # noqa: B020
             text, cells = cells[:rows], cells[rows:]
             decimal = self.decimal_for(name, text)
+            # 1.2340 and 1234 mean the same under either mark.
             for mark, sure in ((decimal, r"\1\2.\30\4"), (".,".replace(decimal, ""), r"\1\2\3\4")):
                 either = rf"^(\D*)([1-9]\d{{0,2}})[{mark}](\d{{3}})(\D*)$"
                 text = pc.replace_substring_regex(text, either, sure)

@@ -215,8 +215,8 @@ class _Rows:
         def may_name(at: int) -> bool:
             row = self.rows[at]
             just_above = at + 1 == data and _filled(row) > 1 and not any(map(is_value, row))
-            over_values = self._words_and_values(row)[0] == len(self.valued) > 1
-            return self._is_wide(row) or over_values or (just_above and bool(self.valued))
+            has_index = not row[0] and self._words_and_values(row)[0] == len(self.valued) > 1
+            return self._is_wide(row) or has_index or (just_above and bool(self.valued))
 
         def merit(at: int) -> tuple[int, ...]:
             row = self.rows[at]

@@ -86,9 +86,8 @@ class Numbers(Tally):
             mangled = failed.copy()
             mangled[failed] = [is_number(word) for word in words]
             self.mangled += int(mangled[which].sum())
-        self.limits += int(
-            (np.array([c[0] in "<>≤≥bB" for c in cells], bool) & ~failed)[which].sum()
-        )
+        is_limit = np.array([cell[0] in "<>≤≥bB" for cell in cells], bool)  # b as in BDL
+        self.limits += int((is_limit & ~failed)[which].sum())
         values[rows] = np.where(absent, np.nan, read)[which]
         unread = np.zeros(len(text), bool)
         unread[rows] = failed[which]

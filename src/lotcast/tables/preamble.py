@@ -47,13 +47,13 @@ def preamble_length(lines: Sequence[str], options: ReadOptions) -> int:
         above, below = usual(lines[found : top or at]), usual(lines[at + 1 : at + 40])
         left = len(lines) - at
         is_table = above[0] > 1 and at - found > left and (widest >= above[1] or left < _FEW_ROWS)
-        if top:
-            is_new = (above != below or top < at) if width > widest else above[0] < below[0] == 2
-        else:  # a long run of words, unless they are the table's own first rows
-            is_new = at > HEAD_ROWS // 4 and len(cells(line)) not in (
-                above[1],
-                len(cells(lines[0])),
-            )
+        if not top:  # a long run of words, unless they are the table's own first rows
+            usual_widths = above[1], len(cells(lines[0]))
+            is_new = at > HEAD_ROWS // 4 and len(cells(line)) not in usual_widths
+        elif width > widest:
+            is_new = above != below or (top < at and width >= below[1])
+        else:  # two columns of numbers below a list of settings
+            is_new = above[0] < below[0] == below[1] == 2
         if is_new and not is_table and 2 * width > below[1]:
             found = max(top, at - MOST_HEADER_ROWS)
     return found
