@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from lotcast.analysis.labelled import Labelled, predict_table
+from lotcast.analysis.labelled import Labelled, predict_labelled, predict_table
 from lotcast.analysis.monitoring.batch import crowding, old_rows
 from lotcast.analysis.monitoring.drift import ColumnDrift, compare_column
 from lotcast.analysis.monitoring.loss import LossCheck, check_loss
