@@ -70,6 +70,8 @@ class Problem:
     #: Whether new rows may belong to known groups. Only the score then assumes that they do not,
     #: and the learners are free to learn each group's level.
     groups_may_recur: bool = False
+    #: Which rows were found to err together.
+    structure: Structure | None = None
     history: History | None = None
     #: With a history: every row of the table, labelled or not.
     timeline: pd.DataFrame | None = None
@@ -166,6 +168,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         budget_seconds=recipe.budget or default_seconds(*table.frame.shape),
         block_keys=block_keys,
         groups_may_recur=bool(structure.finding and structure.finding.may_recur),
+        structure=structure,
     )
 
 
