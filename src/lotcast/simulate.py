@@ -143,3 +143,58 @@ def gained_share(settings: pd.DataFrame) -> Array:
     """Per run, its gain in strength: 0 is the average, and 1 the best among the usual 99%."""
     usual, best = _usual_and_best()
     return np.asarray((true_strength(settings.assign(humidity_pct=50)) - usual) / (best - usual))
+
+
+#: Per sensor of `distillation_column` that matters: its dead time and its smoothing, in minutes.
+COLUMN_DELAYS = {"feed": (17, 0), "steam": (5, 10), "reflux": (40, 0)}
+
+
+def wander(random: np.random.Generator, memory: float, *shape: int) -> Array:
+    """Standard normal series along the first axis, whose neighbours correlate by `memory`."""
+    from scipy.signal import lfilter
+
+    steps = random.normal(size=shape)
+    steps[0] /= np.sqrt(1 - memory**2)
+    return np.asarray(lfilter([np.sqrt(1 - memory**2)], [1, -memory], steps, axis=0))
+
+
+def distillation_column(
+    minutes: int = 20_000,
+    seed: int = 0,
+    every: int = 30,
+    sensors: int = 5,
+    memory: float = 0.95,
+    drift: float = 1.0,
+    curved: float = 0.0,
+) -> pd.DataFrame:
+    """Simulate a continuous plant: a row of readings a minute, and now and then a lab's `purity`.
+
+    Args:
+        minutes: The number of rows.
+        seed: Another seed gives another run of the same process.
+        every: The minutes between two lab results. Their noise is 0.2.
+        sensors: How many there are. Those of `COLUMN_DELAYS` matter, and `other_*` do not.
+        memory: The correlation of a sensor's successive readings.
+        drift: How far the level of `purity` and the effect of `feed` wander.
+        curved: The strength of the effects that are not linear.
+
+    Example:
+        >>> lotcast.train(distillation_column(), target="purity", time="time", lab_delay="1h")
+    """
+    from scipy.signal import lfilter
+
+    random, lead = np.random.default_rng(seed), 100
+    readings = wander(random, memory, minutes + lead, sensors)
+    decay = np.exp(-1 / COLUMN_DELAYS["steam"][1])
+    smooth = lfilter([1 - decay], [1, -decay], readings[:, 1])
+    acting = zip((readings[:, 0], smooth, readings[:, 2]), COLUMN_DELAYS.values(), strict=True)
+    feed, steam, reflux = (values[lead - delay : -delay] for values, (delay, _) in acting)
+    gain, level = 1 + 0.3 * drift * wander(random, 0.9997, minutes), wander(random, 0.999, minutes)
+    purity = 50 + gain * feed + 0.8 * steam - 0.4 * reflux + curved * (reflux**2 + feed * steam) / 2
+    purity += drift * level + random.normal(0, 0.2, minutes)
+    names = [*COLUMN_DELAYS, *(f"other_{n}" for n in range(sensors - len(COLUMN_DELAYS)))]
+    frame = pd.DataFrame(
+        20 + readings[lead:] + random.normal(0, 0.03, (minutes, sensors)), None, names
+    )
+    frame.insert(0, "time", pd.date_range("2026-01-05", periods=minutes, freq="min"))
+    return frame.assign(purity=np.where(np.arange(minutes) % every, np.nan, purity))

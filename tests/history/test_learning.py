@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from plant_processes import DELAYS, plant, wander
+from plant_processes import plant
 from support import fit, prepare
 
 from lotcast import UserError
@@ -11,6 +11,7 @@ from lotcast.analysis.labelled import predict_labelled, score_by_segment, score_
 from lotcast.analysis.monitoring.verdict import check_rows
 from lotcast.analysis.report.page import render_report
 from lotcast.history.durations import parse_duration
+from lotcast.simulate import COLUMN_DELAYS, wander
 from lotcast.training.gate.champion_comparison import Champion
 
 pytestmark = pytest.mark.filterwarnings("ignore:Unusual rows", "ignore:Where an input")
@@ -28,7 +29,7 @@ def coverage(predicted, truth):
 
 def test_it_finds_each_sensors_dead_time_and_smoothing(column):
     found = {d.sensor: (d.dead_time / 60, d.smoothing / 60) for d in column[0].history.delays}
-    assert found == DELAYS
+    assert found == COLUMN_DELAYS
 
 
 def test_it_follows_a_drift_that_a_static_model_misses(column):
