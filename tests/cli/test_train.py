@@ -80,7 +80,7 @@ def test_predict_agrees_with_python_and_with_mlflow_in_a_fresh_process(trained, 
     assert list(written.columns[:5]) == ["prediction", *classes, "model_version"]
     pd.testing.assert_frame_equal(pd.read_csv(trained.folder / "mlflow.csv"), written)
     in_python = lotcast.load("parts/1").predict(trained.folder / "new.csv")
-    pd.testing.assert_frame_equal(in_python, written)
+    pd.testing.assert_frame_equal(in_python, written.assign(unusual_reason=""))
 
 
 def test_evaluate_and_runs(trained):

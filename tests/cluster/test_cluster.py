@@ -76,8 +76,8 @@ def test_another_version_on_the_cluster_is_refused(cluster, monkeypatch):
 
 
 def test_the_loss_matches_a_local_run_and_the_table_is_sent_once(cluster, name, monkeypatch):
-    sent, reduce = [], remote._Table.__reduce__
-    monkeypatch.setattr(remote._Table, "__reduce__", lambda t: sent.append(1) or reduce(t))
+    sent, reduce = [], remote._WorkerData.__reduce__
+    monkeypatch.setattr(remote._WorkerData, "__reduce__", lambda t: sent.append(1) or reduce(t))
     frame, settings = process_table(1_500), QUICK | {"holdout": 0.2}
     result = lotcast.train(frame, "y", name=name, cluster=cluster.address, quiet=True, **settings)
     assert result.score == pytest.approx(fit(frame, **settings).evaluation.score.value, rel=0.02)
@@ -233,7 +233,8 @@ def test_a_killed_worker_loses_only_its_running_fit(cluster, name, monkeypatch):
     assert len(cluster.workers) == 1
     lost = [job for job, future in jobs if future.exception()]
     assert len(lost) <= 1
-    assert len(jobs) - len({id(job) for job, _ in jobs}) == len(lost)
+    fits = {(repr(job.config), job.split.name, job.seed, job.keep) for job, _ in jobs}
+    assert len(jobs) - len(fits) == len(lost)
     assert result.trials == 3
     assert not any("failed" in note for note in result.notes)
     assert result.score < 0.35

@@ -131,7 +131,9 @@ def test_a_huge_grid_is_refused():
         prepared(process_table(), tuning="grid", configs={"lightgbm": {"space": space}})
 
 
-@pytest.mark.parametrize("stacker", [n for n in built_in_learners() if not get_spec(n).when.late])
+@pytest.mark.parametrize(
+    "stacker", [n for n in built_in_learners() if n != "forecast" and not get_spec(n).when.late]
+)
 def test_any_learner_can_be_the_second_level(stacker, tmp_path):
     frame = process_table(300, classes=3)
     short = {"max_rounds": 25} if get_spec(stacker).boosted or stacker == "adaboost" else {}

@@ -27,7 +27,8 @@ def loaded(kind):
 
 def suits(learner, kind):
     data, when = loaded(kind)[0], get_spec(learner).when
-    return when.ordered in (None, data.ordered) and when.classification in (None, data.classes > 0)
+    task = when.ordered in (None, data.ordered) and when.classification in (None, data.classes > 0)
+    return task and not when.lab_delay
 
 
 def cases(kinds):

@@ -104,13 +104,13 @@ def test_a_saved_model_gives_the_same(model, rows, tmp_path):
 
 
 def test_ids_stay_as_written_and_rows_without_one_are_counted(grades, rows, tmp_path):
-    ids = ["007", "7", None, "1.10", "1.1", "A b", "a B ", None]
-    rows[:8].assign(lot=ids).to_csv(tmp_path / "in.csv", index=False)
+    ids = ["007", "7", None, "1.10", "1.1", "A b", "a B ", None, "007"]
+    rows[:9].assign(lot=ids).to_csv(tmp_path / "in.csv", index=False)
     output = tmp_path / "out.csv"
     written = predict_to_file(grades, tmp_path / "in.csv", output, ReadOptions(), lot="LOT")
     table = pd.read_csv(output, dtype={"lot": str}, keep_default_na=False)
     assert table.lot.tolist() == ["007", "7", "", "1.10", "1.1", "A b"]
-    assert table.n.tolist() == [1, 1, 2, 1, 1, 2]
+    assert table.n.tolist() == [2, 1, 2, 1, 1, 2]
     assert "Counted 2 rows without a 'lot' as one lot." in written.notes
 
 
