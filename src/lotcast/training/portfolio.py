@@ -90,6 +90,7 @@ class Portfolio:
         # It learns from a few columns of predictions, on as many rows as it can take.
         task = shape.model_dump(include={"classification", "ordered", "max_classes", "metric"})
         why = "needs late measurements" if shape.late else self._misfit(Shape(**task))
+        why = "takes no inputs" if shape.lab_delay else why
         if why := why or self._holds_rows(recipe.stacker, []):
             raise UserError(
                 f"{recipe.stacker} cannot be the second level here: it {why}. "
