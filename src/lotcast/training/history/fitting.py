@@ -70,7 +70,7 @@ def fit_history(
 
     most = np.clip(_SEARCHED_VALUES // max(len(low), 1), _FEWEST_RESULTS, _MOST_RESULTS)
     span = max((np.ptp(log.times) for log in early if len(log)), default=0)
-    horizon = min(max(_HORIZON * step, 2 * rhythm, 2 * (lab_delay or 0)), span / 10) / step
+    horizon = min(max(_HORIZON * step, 2 * rhythm, 2 * (lab_delay or 0)), span / 4) / step
     times, signals, truth, firsts = _newest(early, int(most), horizon * step)
     rows = np.flatnonzero(~np.isnan(truth))
     sample = Sample(
