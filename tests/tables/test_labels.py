@@ -7,8 +7,8 @@ from shared_data import SHARED_DATA, needs_shared
 
 from lotcast.models.lots.totals import LotNumbers
 from lotcast.models.preprocessing import fit_preprocessor
+from lotcast.models.row_keys import hash_labels
 from lotcast.tables import read_table
-from lotcast.tables.row_keys import hash_labels
 
 
 def lots_found(rows):

@@ -11,11 +11,11 @@ from lotcast.core.errors import UserError
 from lotcast.learners import get_learner, get_spec, lightgbm
 from lotcast.learners.base import Control
 from lotcast.metrics.losses import row_losses
+from lotcast.models.many_keys import text_keys
+from lotcast.models.row_keys import hash_rows
 from lotcast.operations.batch import predict_to_file
 from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions, text_key
-from lotcast.tables.many_keys import text_keys
-from lotcast.tables.row_keys import hash_rows
 from lotcast.training.budget import Budget, Clock
 from lotcast.training.fitting.jobs import EVERY_ROW, Job
 from lotcast.training.fitting.workers import LocalWorkers

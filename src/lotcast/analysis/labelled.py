@@ -14,11 +14,11 @@ from lotcast.models.card import Score
 from lotcast.models.ensemble import choose
 from lotcast.models.log_reader import column_times
 from lotcast.models.model import FittedModel
+from lotcast.models.row_keys import hash_labels
 from lotcast.models.scoring import naive_predictions, score_segments, summarise
 from lotcast.models.segments import SegmentScore
 from lotcast.models.unusual import UnusualTally
 from lotcast.tables import ReadOptions, Source, Table, match_columns
-from lotcast.tables.row_keys import hash_labels
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import pandas as pd
 from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError
 from lotcast.history.log import Log
+from lotcast.models.column_lists import named_column
 from lotcast.models.preprocessing import NumberColumn, Preprocessor
 from lotcast.models.target import Target
 from lotcast.storage import stored
 from lotcast.tables import Kind, ReadOptions, to_dates, to_numbers
-from lotcast.tables.column_lists import named_column
 
 
 def column_times(

@@ -15,6 +15,7 @@ from lotcast.core.errors import UserError
 from lotcast.history.offset import Offset
 from lotcast.models.acceptance import Costs, Spec
 from lotcast.models.card import Card
+from lotcast.models.column_lists import copied_name, named_column
 from lotcast.models.ensemble import Ensemble, choose
 from lotcast.models.findings import Findings
 from lotcast.models.history import History
@@ -42,7 +43,6 @@ from lotcast.tables import (
     read_bytes,
     read_table,
 )
-from lotcast.tables.column_lists import copied_name, named_column
 from lotcast.tables.options import Learned
 
 #: A table or its location, one record, or a list of records.

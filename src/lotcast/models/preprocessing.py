@@ -8,10 +8,10 @@ import pandas as pd
 
 from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError, listing, suggestion
+from lotcast.models.many_keys import label_keys, text_keys
 from lotcast.storage import stored
 from lotcast.tables import Kind, ReadOptions, text_key, to_dates, to_numbers
 from lotcast.tables.keys import key_positions
-from lotcast.tables.many_keys import label_keys, text_keys
 
 #: Rarer categories count as never seen.
 MAX_CATEGORIES = 100_000

@@ -7,9 +7,9 @@ import pandas as pd
 
 from lotcast.core.arrays import Rows
 from lotcast.core.errors import UserError, listing
+from lotcast.models.column_lists import named_column
 from lotcast.storage import stored
 from lotcast.tables import text_key
-from lotcast.tables.column_lists import named_column
 
 MAX_SEGMENTS = 2_000
 

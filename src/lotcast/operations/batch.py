@@ -11,8 +11,8 @@ import pandas as pd
 from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel
 from lotcast.models.unusual import Reasons, UnusualTally
+from lotcast.operations.file_columns import arranged
 from lotcast.tables import ReadOptions, Source, Table, write_table
-from lotcast.tables.file_columns import arranged
 from lotcast.tables.writer import is_text_format
 
 #: A table for a history is read whole, and predicted this many rows at a time.

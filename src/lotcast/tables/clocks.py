@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from lotcast.core.arrays import Array
+from lotcast.core.column_names import name_words
 from lotcast.tables.arrays import as_floats, as_text, from_series, is_text
 from lotcast.tables.cells import to_dates
-from lotcast.tables.column_names import name_words
 from lotcast.tables.keys import match_column
 from lotcast.tables.options import ReadOptions
 from lotcast.tables.units import DURATION, read_durations

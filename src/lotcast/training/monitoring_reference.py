@@ -24,7 +24,7 @@ from lotcast.models.monitoring.reference import (
     strongest,
 )
 from lotcast.models.preprocessing import fit_preprocessor
-from lotcast.tables.row_keys import hash_rows
+from lotcast.models.row_keys import hash_rows
 from lotcast.training.evaluation import Evaluation
 from lotcast.training.ingestion.stages import Prepared
 

@@ -10,12 +10,12 @@ from lotcast.analysis.inspection.background import typical_rows
 from lotcast.analysis.lots.rates import find_lot_column
 from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError
+from lotcast.models.column_lists import copied_name, named_column
 from lotcast.models.ensemble import choose
 from lotcast.models.lots.totals import LotNumbers, Totals
 from lotcast.models.model import Encoded, FittedModel
 from lotcast.models.perturbation import BATCH_VALUES, features_by_column
 from lotcast.models.unusual import UnusualTally, row_columns
-from lotcast.tables.column_lists import copied_name, named_column
 
 REFERENCES = 16
 MOST_DRIVERS = 12

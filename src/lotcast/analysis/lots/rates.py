@@ -7,7 +7,9 @@ from scipy.special import ndtri
 from lotcast.analysis.lots.counts import count_bounds, whole_parts
 from lotcast.analysis.lots.imputed import ImputedParts
 from lotcast.core.arrays import Array, Matrix
+from lotcast.core.column_names import lot_naming
 from lotcast.core.errors import UserError, counted, suggestion
+from lotcast.models.column_lists import copied_name, named_column
 from lotcast.models.ensemble import choose
 from lotcast.models.imputation.conditionals import DRAWS
 from lotcast.models.intervals import COVERAGE, Noise
@@ -17,8 +19,6 @@ from lotcast.models.lots.totals import LotNumbers, Overlap, Totals
 from lotcast.models.model import FittedModel
 from lotcast.models.unusual import UnusualTally
 from lotcast.tables import match_column
-from lotcast.tables.column_lists import copied_name, named_column
-from lotcast.tables.column_names import lot_naming
 
 _BLOCK_PREDICTIONS = 20_000
 

@@ -5,11 +5,11 @@ import pandas as pd
 
 from lotcast.analysis.monitoring.rounded_rows import find_training_rows
 from lotcast.core.arrays import Array
+from lotcast.models.column_lists import named_column
 from lotcast.models.model import FittedModel
 from lotcast.models.monitoring.reference import Spacing
+from lotcast.models.row_keys import fingerprints, hash_labels
 from lotcast.tables import ReadOptions, to_numbers
-from lotcast.tables.column_lists import named_column
-from lotcast.tables.row_keys import fingerprints, hash_labels
 from lotcast.training.gate.record import TrainingManifest
 from lotcast.training.ingestion.problem import read_times
 

@@ -18,10 +18,10 @@ from lotcast.analysis.recommendation.request import RecommendationRequest
 from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.models.applicability_domain import standardised
+from lotcast.models.column_lists import select_columns
 from lotcast.models.model import FittedModel
 from lotcast.models.perturbation import features_by_column
 from lotcast.tables import match_column, text_key
-from lotcast.tables.column_lists import select_columns
 
 MOST_VARIED = 40
 _MOST_WATCHED_FIXED = 4

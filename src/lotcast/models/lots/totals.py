@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Array, Rows
-from lotcast.tables.many_keys import label_keys
+from lotcast.models.many_keys import label_keys
 
 
 class Totals:

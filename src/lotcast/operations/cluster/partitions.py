@@ -12,11 +12,11 @@ from lotcast.core.arrays import Array, Matrix
 from lotcast.core.errors import UserError
 from lotcast.models.preprocessing import Preprocessor
 from lotcast.models.roles import Roles
+from lotcast.models.row_keys import hash_labels
 from lotcast.models.target import Target
 from lotcast.operations.cluster.job_queue import send
 from lotcast.operations.cluster.sampling import is_varied
 from lotcast.tables import ReadOptions, read_batches
-from lotcast.tables.row_keys import hash_labels
 from lotcast.training.ingestion.folds import Split
 from lotcast.training.ingestion.problem import read_times
 from lotcast.training.ingestion.stages import Prepared

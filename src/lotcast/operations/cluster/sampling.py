@@ -9,14 +9,14 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from lotcast.core.arrays import Array, Rows
+from lotcast.core.column_names import lot_naming
 from lotcast.core.errors import UserError, listing
 from lotcast.learners import learner_name
 from lotcast.learners.spec import LearnerSpec, Start
+from lotcast.models.row_keys import hash_labels, hash_rows
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import available_memory, find_files, is_url, match_column
-from lotcast.tables.column_names import lot_naming
 from lotcast.tables.parts import Request
-from lotcast.tables.row_keys import hash_labels, hash_rows
 from lotcast.tables.sources import read_parts
 from lotcast.training.ingestion.roles import assign_roles
 from lotcast.training.ingestion.stages import Ingested, ingest

@@ -11,8 +11,8 @@ from lotcast.core.errors import UserError, listing
 from lotcast.metrics.scores import LabelledPredictions
 from lotcast.models.ensemble import choose
 from lotcast.models.model import FittedModel
+from lotcast.models.row_keys import count_repeats, fingerprints, hash_rows, make_unique
 from lotcast.tables import match_columns
-from lotcast.tables.row_keys import count_repeats, fingerprints, hash_rows, make_unique
 from lotcast.training.evaluation import Evaluation, predict_held_out
 from lotcast.training.gate.data_problems import DataProblem, find_data_problem
 from lotcast.training.gate.matching import compare_held_out, mismatch, same_labels

@@ -2,11 +2,11 @@
 
 import pandas as pd
 
+from lotcast.core.column_names import lot_naming
 from lotcast.core.errors import UserError
 from lotcast.models.roles import Roles
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import ReadOptions
-from lotcast.tables.column_names import lot_naming
 from lotcast.tables.options import Learned
 
 

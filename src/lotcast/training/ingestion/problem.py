@@ -14,10 +14,10 @@ from lotcast.metrics.scores import METRICS, Metric
 from lotcast.models.floors import check_floors
 from lotcast.models.history import History
 from lotcast.models.roles import Roles
+from lotcast.models.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.models.target import Target, infer_target
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import ReadOptions, Table, to_dates
-from lotcast.tables.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.training.budget import default_seconds
 from lotcast.training.ingestion.data_warnings import data_warnings
 from lotcast.training.ingestion.dependence.structure import Structure, find_structure

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
+from lotcast.core.column_names import lot_naming, name_words
 from lotcast.core.errors import UserError, listing
+from lotcast.models.column_lists import find_column, select_columns
 from lotcast.models.roles import Roles
 from lotcast.recipes.recipe import Recipe
-from lotcast.tables.column_lists import find_column, select_columns
-from lotcast.tables.column_names import lot_naming, name_words
 
 _ID_NAME = re.compile(
     r"(.*(\b|[^a-z]))?(id|uuid|serial|sn|index|编号|序号)( (no|nr|number))?|unnamed.*"

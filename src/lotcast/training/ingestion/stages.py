@@ -13,10 +13,10 @@ import pandas as pd
 from lotcast.core.arrays import Rows
 from lotcast.core.dataset import Dataset
 from lotcast.core.errors import UserError, counted, listing
+from lotcast.models.column_lists import select_columns
 from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import Source, Table, check_url, is_url, read_table
-from lotcast.tables.column_lists import select_columns
 from lotcast.tables.locations import require_files
 from lotcast.training.ingestion.folds import LARGE_ROWS, FoldPlan
 from lotcast.training.ingestion.late import late_matrix

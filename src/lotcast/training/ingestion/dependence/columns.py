@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Array
-from lotcast.tables.column_names import lot_naming
+from lotcast.core.column_names import lot_naming
 from lotcast.training.ingestion.dependence import correlation
 from lotcast.training.ingestion.dependence.grouping import Grouping
 from lotcast.training.ingestion.dependence.quick_model import MANY_LEVELS, Errors, QuickModel

@@ -5,7 +5,7 @@ import pandas as pd
 
 from lotcast.core.arrays import Array
 from lotcast.models.roles import Roles
-from lotcast.tables.row_keys import count_repeats, hash_rows
+from lotcast.models.row_keys import count_repeats, hash_rows
 
 _LEAST_SHARE = 0.02
 _GLANCED_COLUMNS = 8

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lotcast.core.arrays import Array
-from lotcast.tables.many_keys import label_keys, text_keys
+from lotcast.models.many_keys import label_keys, text_keys
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 #: Hashed at a time, so as to stay in the processor's cache.
