@@ -142,7 +142,8 @@ class Preprocessor:
         self, frame: pd.DataFrame, conventions: ReadOptions, into: Matrix | None = None
     ) -> Matrix:
         """The frame's feature matrix, written to `into` if given. Absent columns are refused."""
-        present = set(frame.columns.tolist())
+        # By position, since pandas takes longer to find names than to convert a row.
+        present = {name: place for place, name in enumerate(frame.columns.tolist())}
         if missing := [name for name in self.kinds if name not in present]:
             others = [name for name in frame.columns if name not in self.kinds]
             hint = suggestion(missing[0], others) if others else ""
@@ -152,7 +153,8 @@ class Preprocessor:
             )
         matrix = np.empty((len(frame), len(self.sources)), np.float32) if into is None else into
         if self.numbers:
-            self._fill_numbers(matrix, frame, conventions)
+            numbers = frame.take([present[column.name] for column in self.numbers], axis=1)
+            self._fill_numbers(matrix, numbers, conventions)
         position = len(self.numbers)
         for category in self.categories:
             matrix[:, position] = category.encode(frame[category.name])
@@ -162,12 +164,15 @@ class Preprocessor:
             matrix[:, position : position + len(date.parts)] = parts
             position += len(date.parts)
         if self.derived:
-            matrix[:, position:] = frame[[column.name for column in self.derived]].to_numpy()
+            matrix[:, position:] = frame.take(
+                [present[c.name] for c in self.derived], axis=1
+            ).to_numpy()
         return matrix
 
-    def _fill_numbers(self, matrix: Matrix, frame: pd.DataFrame, conventions: ReadOptions) -> None:
+    def _fill_numbers(
+        self, matrix: Matrix, numbers: pd.DataFrame, conventions: ReadOptions
+    ) -> None:
         # In blocks: column by column is slow for a single row, and all at once needs memory.
-        numbers = frame[[column.name for column in self.numbers]]
         offsets = np.array([column.offset for column in self.numbers])
         step = max(_BLOCK_VALUES // len(offsets), _FEWEST_BLOCK_ROWS)
         is_plain = all(isinstance(k, np.dtype) and k.kind in "fiu" for k in set(numbers.dtypes))
@@ -176,8 +181,8 @@ class Preprocessor:
             for position, (_, column) in enumerate(numbers.items()):
                 matrix[:, position] = _bounded(to_numbers(column, conventions) - offsets[position])
             return
-        for start in range(0, len(frame), step):
-            block = numbers if len(frame) <= step else numbers.iloc[start : start + step]
+        for start in range(0, len(numbers), step):
+            block = numbers if len(numbers) <= step else numbers.iloc[start : start + step]
             matrix[start : start + step, : len(offsets)] = _bounded(block.to_numpy() - offsets)
 
 
