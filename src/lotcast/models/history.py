@@ -56,6 +56,8 @@ class History:
     known: list[str]
     #: Per known segment and then for any other, how its forecast answered to the regressors.
     slopes: Array | None = None
+    #: The last features of the newest training row: what earlier results told.
+    latest: Array | None = None
 
     @cached_property
     def columns(self) -> list[DerivedColumn]:

@@ -38,6 +38,9 @@ def _dropped(member: Member, sources: list[str]) -> dict[str, str | None]:
 
 def dropped_notes(ensemble: Ensemble, sources: list[str]) -> list[str]:
     """A member of several fits does without a column only if every fit does."""
+    if ensemble.members[0][0].offset is not None:
+        # Every member starts from the running forecast, which has its own choice of columns.
+        return []
     counts: Counter[str] = Counter()
     reasons: dict[str, str | None] = {}
     for fits in ensemble.members:

@@ -69,6 +69,9 @@ class Space:
             if date.name in known:
                 cell = pd.Series([known[date.name]], name=date.name)
                 values[by_column[date.name]] = date.encode(cell, self.model.conventions)[0]
+        if (history := self.model.history) and history.latest is not None and not history.segments:
+            # Settings are for the process as it has drifted by now.
+            values[-len(history.latest) :] = history.latest
         return values
 
     @cached_property

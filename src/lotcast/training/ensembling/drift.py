@@ -31,7 +31,11 @@ def drift_resistant(validation: OutOfFold, trials: list[Trial]) -> list[Trial]:
 
 
 def towards_forecast(
-    validation: OutOfFold, complete: list[Trial], trials: list[Trial], weights: Array
+    validation: OutOfFold,
+    complete: list[Trial],
+    trials: list[Trial],
+    weights: Array,
+    least_weight: float,
 ) -> tuple[list[Trial], Array]:
     """The blend, with the weight that its gain does not earn moved to the running forecast."""
     alone = next((trial for trial in complete if trial.config.learner == "forecast"), None)
@@ -43,4 +47,8 @@ def towards_forecast(
     blended, plain = (validation.plan.shown_loss(blender.loss(w)) for w in (weights, own))
     gain = max(1 - blended / (plain or 1), 0)
     share = gain**2 / (gain**2 + _GAIN_DRIFT**2)
-    return trials, share * weights + (1 - share) * own
+    weights = np.where(share * weights < least_weight, 0, share * weights) * (1 - own)
+    weights += (1 - weights.sum()) * own
+    return [trial for trial, weight in zip(trials, weights, strict=True) if weight], weights[
+        weights > 0
+    ]

@@ -83,7 +83,7 @@ def _choose(validation: OutOfFold, complete: list[Trial], seconds: float) -> Cho
     trials, weights = _affordable_blend(validation, complete, seconds)
     if recipe.ensemble != "stack" and validation.plan.prepared.data.offset is not None:
         # A stacker would pull a running forecast back to the level that training had.
-        trials, weights = towards_forecast(validation, complete, trials, weights)
+        trials, weights = towards_forecast(validation, complete, trials, weights, _LEAST_WEIGHT)
         return _validated(validation, "blend", trials, weights, lambda _: Blend(weights))
     members, truth, choices = validation.predictions(trials), validation.truth, []
 

@@ -184,8 +184,11 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
         features = mapped_matrix(scratch, rows, width)
         preprocessor.transform(frame, problem.conventions, into=features)
         problem = replace(problem, frame=backed_by(frame, preprocessor, features))
-    if offset := history.offset(preprocessor) if history else None:
+    offset = history.offset(preprocessor) if history else None
+    if history and offset and problem.times is not None:
         offset.detach(features)
+        latest = features[problem.times.argmax(), offset.position - 1 :].copy()
+        problem = replace(problem, history=replace(history, latest=latest))
     data = Dataset(
         features=features,
         target=problem.truth,

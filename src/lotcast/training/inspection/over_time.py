@@ -7,7 +7,7 @@ from lotcast.models.intervals import Noise
 from lotcast.models.segments import rows_by_segment, segment_name
 from lotcast.training.evaluation import Evaluation
 
-_MOST_ROWS = 250
+_MOST_ROWS = 120
 
 
 def held_out_over_time(evaluation: Evaluation, noise: Noise | None) -> OverTime | None:
