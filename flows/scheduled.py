@@ -10,8 +10,9 @@ from prefect.states import Completed
 from lotcast.operations.scheduling.jobs import model_name
 from lotcast.operations.workspace.moves import follow_move
 from lotcast.recipes.recipe import load_recipe
+from lotcast.tasks.endings import verdict_state
 from lotcast.tasks.runner import Tasks
-from lotcast.tasks.unattended import RETRY_SECONDS, turn_of, unchanged_version, with_retries
+from lotcast.tasks.unattended import RETRY_SECONDS, find_unchanged, turn_of, with_retries
 from lotcast.training.budget import Clock
 
 Options = dict[str, Any] | None
@@ -50,12 +51,10 @@ def scheduled_training(
             prepared = prepare_rows(run, context, resolved)
             with turn_of(prepared.problem.name) as waited:
                 context.clock.leave_out(waited)
-                if not force and (version := run.retrying(unchanged_version)(prepared)):
-                    since = f"The data and the recipe are unchanged since version {version}."
-                    return Completed(name="Skipped", message=since)
+                if not force and (unchanged := run.retrying(find_unchanged)(prepared)):
+                    return unchanged.ending()
                 result = train_and_register(run, context, prepared)
-        verdict = "is the champion" if result.promoted else "is not promoted"
-        return Completed(message=f"Version {result.version} {verdict}. {result.reason}")
+        return verdict_state(result.version, result.cause, result.reason)
 
     return with_retries(train, retry_seconds)
 
@@ -86,7 +85,7 @@ def scheduled_prediction(
         from lotcast.flows.predict import predict_flow
 
         with turn_of(model_name(model)):
-            written = predict_flow(paths["model"], paths["data"], file, per_lot, lot, reading)
+            written = predict_flow.fn(paths["model"], paths["data"], file, per_lot, lot, reading)
         return Completed(message=f"Wrote {written.rows:,} rows to {written.output}.")
 
     return with_retries(predict, retry_seconds)
@@ -112,7 +111,10 @@ def scheduled_monitoring(
         from lotcast.flows.monitor import monitor_flow
 
         with turn_of(model_name(model)):
-            verdict = monitor_flow(paths["model"], paths["data"], paths["retrain"], reading).verdict
+            result = monitor_flow.fn(paths["model"], paths["data"], paths["retrain"], reading)
+        verdict, new = result.verdict, result.retrained
+        if new and (ending := verdict_state(new.version, new.cause, new.reason)).is_failed():
+            return ending
         return Completed(name="Flagged" if verdict.flagged else "Completed", message=verdict.reason)
 
     return with_retries(monitor, retry_seconds)

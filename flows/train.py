@@ -1,15 +1,20 @@
 """The training flow. `lotcast.training.pipeline` holds the order of the stages in its middle."""
 
-from contextlib import ExitStack
-from typing import Any
+from contextlib import ExitStack, suppress
+from typing import Any, cast
 
+import httpx
 import pandas as pd
-from prefect import flow
+from prefect import State, flow
+from prefect.exceptions import FailedRun
 from prefect.runtime import flow_run
+from prefect.states import Completed
 
 from lotcast.operations.run_context import ingest_stage, open_context, spread_over_workers
 from lotcast.operations.train_result import TrainResult, train_result
 from lotcast.recipes.recipe import Recipe, load_recipe
+from lotcast.tasks.artifacts import live_progress, publish_summary
+from lotcast.tasks.endings import ending_of, verdict_state
 from lotcast.tasks.registry import find_champion, gate, register
 from lotcast.tasks.runner import Tasks
 from lotcast.tasks.tracking import log_report, log_results, start_mlflow_run
@@ -33,7 +38,7 @@ def prepare_rows(
 def train_and_register(run: Tasks, context: RunContext, prepared: Prepared) -> TrainResult:
     """The second half: tune, combine, score, register and gate."""
     problem = prepared.problem
-    with ExitStack() as training:
+    with live_progress(context.progress), ExitStack() as training:
         context = training.enter_context(spread_over_workers(context, prepared))
         tracking = run.retrying(start_mlflow_run)(prepared, training)
         champion = run.retrying(find_champion)(prepared)
@@ -46,8 +51,11 @@ def train_and_register(run: Tasks, context: RunContext, prepared: Prepared) -> T
         identity = run.retrying(register)(model, trained.record, problem.name, tracking.run)
         promotion = run.retrying(gate)(identity, problem.recipe.approval == "manual")
         run.retrying(log_report)(model, promotion, tracking.run)
-    context.progress.stage("done")
-    return train_result(trained, promotion.promoted, promotion.reason, context.progress.timings)
+        # The model is safe by now, whatever has become of Prefect's server.
+        with suppress(httpx.HTTPError):
+            run(publish_summary)(model, promotion, tracking.run)
+        context.progress.stage("done")
+    return train_result(trained, promotion.cause, promotion.reason, context.progress.timings)
 
 
 def _run_name() -> str:
@@ -81,19 +89,36 @@ def train_flow(
         >>> train_flow("parts.csv", target="grade", settings={"lot": "batch"}).promoted
     """
     flags = {"data": data, "target": target, "name": name, "budget": budget}
-    resolved, run = load_recipe(recipe, **flags | (settings or {})), Tasks()
-    with open_context(resolved, Clock(), quiet=True) as context:
-        return train_and_register(run, context, prepare_rows(run, context, resolved))
+
+    def train() -> State[Any]:
+        resolved, run = load_recipe(recipe, **flags | (settings or {})), Tasks()
+        with open_context(resolved, Clock(), quiet=True) as context:
+            result = train_and_register(run, context, prepare_rows(run, context, resolved))
+        ending = verdict_state(result.version, result.cause, result.reason)
+        # A failed state would raise an error in the calling flow, in place of the result.
+        return Completed(name=ending.name, message=ending.message, data=result)
+
+    # Prefect hands the caller the state's data.
+    return cast(TrainResult, ending_of(train))
 
 
 def train_in_flow(context: RunContext, recipe: Recipe, frame: pd.DataFrame | None) -> TrainResult:
     """The same flow, for a caller that holds what no flow parameter can: workers and a frame."""
+    results: list[TrainResult] = []
+
+    def job() -> State[Any]:
+        run = Tasks()
+        result = train_and_register(run, context, prepare_rows(run, context, recipe, frame))
+        results.append(result)
+        return verdict_state(result.version, result.cause, result.reason)
 
     @_training_flow
-    def train(name: str, settings: dict[str, Any]) -> TrainResult:
+    def train(name: str, settings: dict[str, Any]) -> State[Any]:
         """Train, score and register a model. The parameters are for the record."""
-        run = Tasks()
-        return train_and_register(run, context, prepare_rows(run, context, recipe, frame))
+        return ending_of(job)
 
     settings = recipe.model_dump(mode="json", exclude_defaults=True)
-    return train(recipe.model_name(recipe.target or "model"), settings)
+    # A version that is held back fails the flow run, but for the caller it is a result.
+    with suppress(FailedRun):
+        train(recipe.model_name(recipe.target or "model"), settings)
+    return results[0]

@@ -4,6 +4,7 @@ from prefect import get_run_logger
 
 from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel, Identity
+from lotcast.operations.faults import is_transient
 from lotcast.operations.tracking import registry
 from lotcast.operations.tracking.lookup import load_version
 from lotcast.operations.tracking.promotion import Promotion, gate_new_version
@@ -21,6 +22,8 @@ def find_champion(prepared: Prepared) -> Champion | None:
         version = registry.find_version(problem.name)
         record, model = load_record(version), load_version(f"{problem.name}/{version.version}")
     except UserError as error:
+        if is_transient(error.__cause__):
+            raise ConnectionError(f"Cannot read the champion. {error.__cause__}") from error
         get_run_logger().info("No champion to compare with. %s", error)
         return None
     later = came_later(problem.digest, record.manifest.digest, registry.versions(problem.name))
@@ -37,7 +40,5 @@ def register(model: FittedModel, record: Record, name: str, run: Run) -> Identit
 
 
 def gate(identity: Identity, needs_approval: bool) -> Promotion:
-    """Make the version the champion if it earns that, and else the challenger."""
-    promotion = gate_new_version(identity.name, identity.version, needs_approval)
-    get_run_logger().info("Promoted: %s. %s", promotion.promoted, promotion.reason)
-    return promotion
+    """Make the version the champion if it earns that, and else rank it among those that wait."""
+    return gate_new_version(identity.name, identity.version, needs_approval)

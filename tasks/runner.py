@@ -1,7 +1,9 @@
 """Run a stage as a Prefect task, linked in the graph to the stages whose results it takes."""
 
+import logging
 import weakref
 from collections.abc import Callable
+from contextvars import ContextVar
 from dataclasses import is_dataclass
 from functools import partial
 from typing import Any
@@ -15,9 +17,23 @@ from lotcast.training.pipeline import Arguments, Result
 #: The waits before a task that met a transient fault is tried again.
 RETRY_SECONDS = [0.5, 2.0]
 
+_IS_OURS = ContextVar("is_lotcast_task", default=False)
+
+
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """The graph shows how each task ended, and the flow run's own ending states any error."""
+    is_ending = record.levelno >= logging.ERROR or str(record.msg).startswith("Finished in state")
+    return not (is_ending and _IS_OURS.get())
+
+
+logging.getLogger("prefect.task_runs").addFilter(_is_worth_logging)
+
 
 class _Handle:
     """What Prefect sees of a result. It would walk through a model or a table item by item."""
+
+    def __init__(self, inputs: "list[_Handle]") -> None:
+        self.upstream: set[_Handle] = set(inputs).union(*(handle.upstream for handle in inputs))
 
 
 def _met_transient_fault(task: object, run: object, state: State[Any]) -> bool:
@@ -46,9 +62,13 @@ class Tasks:
         # Emptied afterwards, since Prefect may keep the task, and with it a large table.
         held: dict[str, Any] = {"call": partial(stage, *args, **kwargs)}
 
+        taken = [self._handles[id(arg)] for arg in args if id(arg) in self._handles]
+        # An arrow that a longer path implies would only clutter the graph.
+        nearest = [handle for handle in taken if not any(handle in o.upstream for o in taken)]
+
         def work(inputs: list[_Handle]) -> _Handle:
             held["result"] = held["call"]()
-            return _Handle()
+            return _Handle(nearest)
 
         as_task = task(
             name=name,
@@ -60,10 +80,12 @@ class Tasks:
             retry_delay_seconds=waits or 0,
             retry_condition_fn=_met_transient_fault,
         )(work)
+        token = _IS_OURS.set(True)
         try:
-            handle = as_task([self._handles[id(arg)] for arg in args if id(arg) in self._handles])
+            handle = as_task(nearest)
             result = held["result"]
         finally:
+            _IS_OURS.reset(token)
             held.clear()
         if is_dataclass(result):
             self._handles[id(result)] = handle

@@ -10,8 +10,12 @@ import yaml
 from lotcast.analysis.report import GateOutcome, write_report
 from lotcast.analysis.report.training_plots import training_plots
 from lotcast.models.model import FittedModel
+from lotcast.operations.tracking.markdown import direction
+from lotcast.operations.tracking.pages import add_views
 from lotcast.operations.tracking.promotion import Promotion
 from lotcast.operations.tracking.run import Run, open_run
+from lotcast.operations.tracking.standing import awaits_approval, finding
+from lotcast.operations.tracking.store import client
 from lotcast.operations.tracking.trial_log import TrialLog
 from lotcast.operations.workspace.claims import resumable_folder
 from lotcast.operations.workspace.home import Workspace
@@ -45,6 +49,7 @@ def _tracking(prepared: Prepared) -> Iterator[Tracking]:
     with resumable_folder(Workspace.current(), "trials", fingerprint) as folder:
         journal = Journal(folder)
         with open_run(problem.name, problem.name, tags) as run, TrialLog(run) as trials:
+            add_views(client().get_experiment(run.experiment))
             shape = {"rows": len(problem.truth), "features": len(problem.roles.features)}
             run.log(params=recipe | shape | {"fold_plan": prepared.plan.kind})
             run.log_table(problem.name, problem.digest)
@@ -63,7 +68,8 @@ def log_results(model: FittedModel, evaluation: Evaluation, tracking: Tracking) 
     metrics |= {"score": score.value, "baseline_score": score.baseline, "scored_rows": score.rows}
     if threshold := model.ensemble.threshold:
         metrics["threshold"] = threshold.probability
-    tracking.run.log(metrics=metrics, tags={"ensemble": model.card.method})
+    metric = f"{score.metric} ({direction(score.metric)})"
+    tracking.run.log(metrics=metrics, tags={"ensemble": model.card.method, "metric": metric})
     plots = training_plots(model, evaluation.choices)
     with tracking.run.artifacts() as folder:
         write_table([pd.DataFrame(model.card.leaderboard)], folder / "leaderboard.csv")
@@ -72,12 +78,15 @@ def log_results(model: FittedModel, evaluation: Evaluation, tracking: Tracking) 
             plots["comparison"] = comparison_chart(comparison)
         (folder / "plots").mkdir()
         for name, picture in plots.items():
-            (folder / "plots" / f"{name}.svg").write_text(picture, encoding="utf-8")
+            # MLflow's Compare page shows only top-level files, and scripts look in plots/.
+            for place in (folder, folder / "plots"):
+                (place / f"{name}.svg").write_text(picture, encoding="utf-8")
 
 
 def log_report(model: FittedModel, promotion: Promotion, run: Run) -> None:
     """Log the model's report, with the gate's decision."""
+    reason = promotion.reason
+    if awaits_approval(reason):
+        reason = f"{finding(reason)} The registry shows whether it has been approved since."
     with run.artifacts() as folder:
-        write_report(
-            model, folder / "report.html", GateOutcome(promotion.promoted, promotion.reason)
-        )
+        write_report(model, folder / "report.html", GateOutcome(promotion.promoted, reason))

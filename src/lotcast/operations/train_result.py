@@ -5,6 +5,7 @@ from typing import Any
 
 from lotcast.analysis.model import Model
 from lotcast.models.contents import describe_contents
+from lotcast.training.gate.rule import Cause
 from lotcast.training.pipeline import Trained
 
 
@@ -24,6 +25,8 @@ class TrainResult:
     score_interval: list[float]
     baseline_score: float
     promoted: bool
+    #: What holds it back: see docs/promotion.md. None if it is promoted.
+    cause: Cause | None
     #: Why it was or was not promoted.
     reason: str
     resumed_trials: int
@@ -52,7 +55,7 @@ class TrainResult:
 
 
 def train_result(
-    trained: Trained, promoted: bool, reason: str, timings: dict[str, float]
+    trained: Trained, cause: Cause | None, reason: str, timings: dict[str, float]
 ) -> TrainResult:
     """The result of a training whose model has been registered."""
     model, search = trained.model, trained.evaluation.choices.search
@@ -68,7 +71,8 @@ def train_result(
         score=score.value,
         score_interval=score.interval,
         baseline_score=score.baseline,
-        promoted=promoted,
+        promoted=cause is None,
+        cause=cause,
         reason=reason,
         resumed_trials=search.resumed,
         trials=len(search.trials),

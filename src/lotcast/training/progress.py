@@ -71,9 +71,24 @@ class Progress:
         self._log(f"{outcome}{scored}. So far {counted(count + 1, 'trial')}{so_far}.")
         if not self._live.is_started and self._clock.elapsed - self._last_line > _LINE_SECONDS:
             self._last_line = self._clock.elapsed
-            bests = [f"{name} {b:.5g}" for name, (_, b) in self._learners.items() if b is not None]
-            line = f"{self._time_left()}. Best {loss_name}: {', '.join(bests)}"
-            self._console.print(line, soft_wrap=True)
+            self._console.print(f"{self._time_left()}. {self._bests()}", soft_wrap=True)
+
+    @property
+    def share_done(self) -> float:
+        """The share of the budget that is spent, and 1 once the training is done."""
+        if "done" in self.timings:
+            return 1.0
+        return min(self._clock.elapsed / self.seconds, 0.99) if self.seconds else 0.0
+
+    def summary(self) -> str:
+        """The stage, the trials so far and each learner's best loss, in one line."""
+        trials = counted(sum(count for count, _ in self._learners.values()), "trial")
+        left = "" if "done" in self.timings else f", {self._time_left()}"
+        return f"{self._stage}{left}. {trials}." + (f" {self._bests()}." if self._learners else "")
+
+    def _bests(self) -> str:
+        bests = [f"{name} {b:.5g}" for name, (_, b) in self._learners.items() if b is not None]
+        return f"Best {self._loss_name}: {', '.join(bests)}"
 
     def _time_left(self) -> str:
         return f"{max(self.seconds - self._clock.elapsed, 0):.0f} s left" if self.seconds else ""

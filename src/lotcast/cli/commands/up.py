@@ -2,13 +2,19 @@ import signal
 import sys
 from contextlib import suppress
 from datetime import datetime
-from typing import Annotated, Any
+from itertools import islice
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 from lotcast.cli import app
 from lotcast.cli.options import AsJson
 from lotcast.cli.output import finish, note
+
+if TYPE_CHECKING:
+    from lotcast.operations.workspace.home import Workspace
+
+_MOST_LINKS = 10
 
 
 def _port(usual: int) -> Any:
@@ -20,6 +26,19 @@ def _interrupt_once(*_: object) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)
     raise KeyboardInterrupt
+
+
+def _mlflow_pages(workspace: "Workspace", address: str) -> tuple[str, dict[str, str]]:
+    """The page to start on, and each model's trainings. A store without a UI has neither."""
+    from lotcast.operations.servers.mlflow_address import remember_address, ui_address
+    from lotcast.operations.tracking.pages import EXPERIMENTS_PAGE, trainings_pages
+
+    if workspace.outside_tracking_uri is None:
+        remember_address(workspace, address)
+    if (ui := ui_address(workspace.outside_tracking_uri or address)) is None:
+        return address, {}
+    trainings = {model: ui + page for model, page in trainings_pages().items()}
+    return next(iter(trainings.values()), ui + EXPERIMENTS_PAGE), trainings
 
 
 @app.command()
@@ -40,10 +59,16 @@ def up(
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt_once)
-    with suppress(KeyboardInterrupt), Up(Workspace.current(), report) as services:
+    workspace = Workspace.current()
+    with suppress(KeyboardInterrupt), Up(workspace, report) as services:
         addresses = services.start(host, prefect_port, mlflow_port)
-        lines = (f"Prefect: {addresses['prefect']}", f"MLflow:  {addresses['mlflow']}")
-        finish(as_json, addresses, *lines)
+        from lotcast.operations.tracking.alias_watch import watching_aliases
+
+        services.enter_context(watching_aliases())
+        start, trainings = _mlflow_pages(workspace, addresses["mlflow"])
+        others = (f"  {model}: {page}" for model, page in islice(trainings.items(), 1, _MOST_LINKS))
+        lines = (f"Prefect: {addresses['prefect']}", f"MLflow:  {start}", *others)
+        finish(as_json, {**addresses, "mlflow_runs": start, "trainings": trainings}, *lines)
         sys.stdout.flush()
         note("Running the schedules. Ctrl-C stops everything.")
         services.run_schedules()

@@ -79,6 +79,11 @@ def deployments(workspace: Workspace) -> list[DeploymentResponse]:
                 return found
 
 
+def name_of(deployment: DeploymentResponse) -> str:
+    """The name of a deployment's schedule, without what tells it from another workspace's."""
+    return deployment.name.partition("@")[0]
+
+
 def model_of(deployment: DeploymentResponse) -> str:
     """The name of the model that a deployment works on."""
     models = (t.removeprefix(_MODEL_TAG) for t in deployment.tags if t.startswith(_MODEL_TAG))
@@ -98,18 +103,25 @@ def add_schedule(
     parameters: dict[str, Any],
     times: CronSchedule,
 ) -> Schedule:
-    """Deploy `flow` to run at `times`, replacing a schedule of the same name."""
+    """Deploy `flow` to run at `times`, replacing this workspace's schedule of that name."""
     entrypoint = f"{flow.fn.__module__}.{flow.fn.__name__}"
-    for other in deployments(workspace):
-        if other.name == name and other.entrypoint != entrypoint:
-            raise UserError(f"{name!r} is a {job_of(other)} schedule. Give this one another --as.")
+    ours = next((found for found in deployments(workspace) if name_of(found) == name), None)
+    if ours is not None and ours.entrypoint != entrypoint:
+        raise UserError(f"{name!r} is a {job_of(ours)} schedule. Give this one another --as.")
     with get_client(sync_client=True) as client:
+        namesakes = filters.DeploymentFilter(name=filters.DeploymentFilterName(any_=[name]))
+        if ours is not None:
+            name = ours.name
+        elif client.read_deployments(deployment_filter=namesakes):
+            # On a shared server it is somebody else's, and Prefect would overwrite it.
+            name = f"{name}@{workspace.identity}"
         created = client.create_deployment(
             client.create_flow_from_name(flow.name),
             name,
             schedules=[actions.DeploymentScheduleCreate(schedule=times, active=True)],
             parameters=parameters | {"workspace": str(workspace.home)},
-            parameter_openapi_schema=flow.parameters.model_dump_for_openapi(),
+            # The schedule has what is required, and "Quick run" then asks for nothing.
+            parameter_openapi_schema=flow.parameters.model_dump_for_openapi() | {"required": []},
             enforce_parameter_schema=True,
             description=(flow.description or "").partition("\n")[0],
             tags=[_workspace_tag(workspace), _MODEL_TAG + model],
@@ -127,16 +139,16 @@ def list_schedules(workspace: Workspace) -> list[Schedule]:
 def remove_schedule(workspace: Workspace, name: str, recipe: str) -> list[str]:
     """Remove the schedule called `name`, or else those that train from the file `recipe`."""
     known = deployments(workspace)
-    chosen = [d for d in known if d.name == name] or [
+    chosen = [d for d in known if name in (d.name, name_of(d))] or [
         d for d in known if d.parameters.get("recipe") == recipe
     ]
     if not chosen:
-        hint = suggestion(name, [d.name for d in known]) if known else "The workspace has none."
+        hint = suggestion(name, [name_of(d) for d in known]) if known else "The workspace has none."
         raise UserError(f"There is no schedule {name!r}. {hint}")
     with get_client(sync_client=True) as client:
         for deployment in chosen:
             client.delete_deployment(deployment.id)
-    return [deployment.name for deployment in chosen]
+    return [name_of(deployment) for deployment in chosen]
 
 
 def _describe(deployment: DeploymentResponse) -> Schedule:
@@ -154,7 +166,7 @@ def _describe(deployment: DeploymentResponse) -> Schedule:
     crons = [(s.schedule, s.active) for s in deployment.schedules]
     times, active = next(((t, on) for t, on in crons if isinstance(t, CronSchedule)), (None, False))
     return Schedule(
-        name=deployment.name,
+        name=name_of(deployment),
         job=job_of(deployment),
         model=model_of(deployment),
         cron=times.cron if times else None,

@@ -10,6 +10,7 @@ from importlib.metadata import version
 from starlette.types import ASGIApp
 
 from lotcast.core import private_api
+from lotcast.operations.servers.prefect_front import PrefectFront
 from lotcast.operations.workspace.blank_databases import copy_blank, keep_blank
 from lotcast.operations.workspace.home import Workspace
 
@@ -46,7 +47,8 @@ def create(workspace: Workspace, kind: str) -> ASGIApp:
     # Two servers must not migrate one database, or unpack one UI, at once.
     with workspace.lock("prefect-start"):
         _prepare_database(workspace)
-        return private_api.prefect_app_factory()(ephemeral=kind == "ephemeral")
+        app = private_api.prefect_app_factory()(ephemeral=kind == "ephemeral")
+    return PrefectFront(app, workspace)
 
 
 def _prepare_database(workspace: Workspace) -> None:

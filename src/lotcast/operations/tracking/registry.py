@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
+import requests
 from mlflow.entities.model_registry import ModelVersion, RegisteredModel
 from mlflow.exceptions import MlflowException
 
@@ -15,9 +16,9 @@ from lotcast.core import private_api
 from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.models.folder import IDENTITY, INSIDE_MLFLOW
 from lotcast.models.model import FittedModel, Identity
-from lotcast.operations.faults import is_transient
 from lotcast.operations.tracking.references import CHAMPION, MODEL_FOLDER, parse_reference
 from lotcast.operations.tracking.run import Run
+from lotcast.operations.tracking.standing import RANK, awaits_approval, finding, promoted_by_hand
 from lotcast.operations.tracking.store import client, has_store
 from lotcast.operations.workspace.home import Workspace
 
@@ -55,6 +56,10 @@ def register(model: FittedModel, name: str, run: Run) -> Identity:
         # A repeated call finds the version that an earlier one made but never heard of.
         made = client().search_model_versions(f"run_id = '{run.id}'")
         version = made[0] if made else client().create_model_version(name, source, run.id, tags)
+    # MLflow's table of runs looks up the version only of a run that has this tag.
+    logged = {"run_id": run.id, "artifact_path": MODEL_FOLDER, "flavors": {"python_function": {}}}
+    history = [logged | {"utc_time_created": model.card.trained}]
+    run.log(tags={"mlflow.log-model.history": json.dumps(history)})
     model.identity = Identity(name, int(version.version), run.id)
     # The number is known only now, and MLflow's own loader finds nothing but the files.
     with run.artifacts(f"{MODEL_FOLDER}/{INSIDE_MLFLOW.as_posix()}") as folder:
@@ -89,7 +94,20 @@ def aliases(name: str) -> dict[str, int]:
 
 
 def versions(name: str) -> list[ModelVersion]:
-    """A model's versions, oldest first."""
+    """A model's versions, oldest first. The champion's tags are true even after a move by hand."""
+    known = aliases(name)
+    return [_as_it_stands(version, known) for version in stored_versions(name)]
+
+
+def _as_it_stands(version: ModelVersion, known: dict[str, int]) -> ModelVersion:
+    # Not written back, since whoever only reads may not be allowed to write.
+    if int(version.version) == known.get(CHAMPION):
+        version.tags.update(promoted_by_hand(version.tags))
+    return version
+
+
+def stored_versions(name: str) -> list[ModelVersion]:
+    """A model's versions as MLflow has them, oldest first."""
     query = f"name = '{registered_model(name).name}'"
     found = page = client().search_model_versions(query)
     while page.token:
@@ -105,12 +123,13 @@ def find_version(reference: str) -> ModelVersion:
     if number is None and alias not in known:
         raise _no_alias(name, alias, known)
     try:
-        return client().get_model_version(name, str(known[alias] if number is None else number))
+        found = client().get_model_version(name, str(known[alias] if number is None else number))
     except MlflowException as error:
         if error.error_code != "RESOURCE_DOES_NOT_EXIST":
             raise
         numbers = [version.version for version in reversed(versions(name))]
         raise UserError(f"{name!r} has no version {number}. It has {listing(numbers)}.") from error
+    return _as_it_stands(found, known)
 
 
 def _no_alias(name: str, alias: str, known: dict[str, int]) -> UserError:
@@ -120,13 +139,17 @@ def _no_alias(name: str, alias: str, known: dict[str, int]) -> UserError:
     if alias != CHAMPION:
         hint = suggestion(alias, known) if known else f"Use a version: {name}/{newest.version}."
         return UserError(f"{name!r} has no alias {alias!r}. {hint}")
-    finding = (
-        newest.tags.get("gate_reason") if newest.tags.get("gate_decision") != "promoted" else ""
-    )
+    best = next((version for version in existing if version.tags.get(RANK) == "1"), newest)
+    number, reason = best.version, best.tags.get("gate_reason", "")
+    if awaits_approval(reason) or best.tags.get("gate_decision") == "promoted":
+        return UserError(
+            f"{name!r} has no champion, but version {number} has passed the gate. "
+            f"{finding(reason)} To approve the best version, run `lotcast promote {name}`."
+        )
     return UserError(
-        f"{name!r} has no champion. {finding or 'No version has the alias.'} Train again, use a "
-        f"version as {name}/{newest.version}, or run "
-        f"`lotcast promote {name} --version {newest.version} --force`."
+        f"{name!r} has no champion. {reason or 'No version has the alias.'} Train again, use the "
+        f"best version as {name}/{number}, or run "
+        f"`lotcast promote {name} --version {number} --force`."
     )
 
 
@@ -143,13 +166,20 @@ def run_folder(run_id: str, path: str) -> Iterator[Path]:
         yield folder / path
     else:
         with tempfile.TemporaryDirectory() as scratch:
-            try:
-                folder = Path(client().download_artifacts(run_id, path, scratch))
-            except MlflowException as error:
-                if is_transient(error):
-                    raise
-                raise UserError(f"The run {run_id} has lost its {path!r} files. {error}") from error
-            yield folder
+            yield _download(run_id, path, scratch)
+
+
+def _download(run_id: str, path: str, scratch: str) -> Path:
+    # A failed download hides its cause, so files count as lost only if the store lists none.
+    try:
+        if not client().list_artifacts(run_id, path):
+            raise UserError(f"The run {run_id} has lost its {path!r} files. Train again.")
+        return Path(client().download_artifacts(run_id, path, scratch))
+    except (MlflowException, requests.RequestException) as error:
+        raise ConnectionError(
+            f"MLflow's artifact store did not deliver the {path!r} files of the run {run_id}. "
+            "Check that it works, and try again."
+        ) from error
 
 
 def identity_of(version: ModelVersion) -> Identity:

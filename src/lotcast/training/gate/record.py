@@ -79,7 +79,8 @@ def read_record(folder: Path, version: int) -> Record:
     """Read the record that `write_record` saved. `version` is for the error message."""
     try:
         record: Record = storage.read(folder / "record")
-    except (OSError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
+    # Any other OSError, as of a share that is away, says nothing about the version.
+    except (FileNotFoundError, EOFError, ValueError, KeyError, zipfile.BadZipFile) as error:
         raise UserError(
             f"Version {version} has no readable record of its held-out rows."
         ) from error
