@@ -129,6 +129,12 @@ def correlated(random, scale=1):
     return table.assign(y=table.y + 2 * table.a * table.b).round(1)
 
 
+def rough(random, scale=1):
+    """Near rows err alike under a stiff model, and some inputs follow from the others."""
+    table = plain(random, scale).assign(d=lambda t: t.a * t.b, e=lambda t: np.sin(2 * t.b))
+    return table.assign(y=np.sin(2 * table.a + 2 * table.b) * np.sin(2 * table.c))
+
+
 def sorted_by(column, make):
     return lambda random, scale=1: make(random, scale).sort_values(column)
 
@@ -138,7 +144,6 @@ DEPENDENT = {
     "wafers in lots, shuffled": shuffled(wafers_in_lots),
     "numbered lots": numbered_lots,
     "numbered lots, shuffled": shuffled(numbered_lots),
-    "coded lots, shuffled": shuffled(coded_lots),
     "lots without a column": lots,
     "lots without a column, shuffled": shuffled(lots),
     "lots with 40 readings, shuffled": shuffled(lambda r, scale: lots(r, scale, readings=40)),
@@ -150,6 +155,7 @@ DEPENDENT = {
     "lots that pass or fail, shuffled": shuffled(failing_lots),
     "log": log,
     "log with 2 slow sensors of 8": lambda random, scale=1: log(random, scale, slow=2),
+    "log, shuffled": shuffled(log),
     "log with serial numbers, shuffled": shuffled(counted_log),
     "log with a clock, shuffled": shuffled(clocked_log),
     "log with two dates": two_dates,
@@ -176,6 +182,10 @@ INDEPENDENT = {
     "whole-number settings, sorted": sorted_by("b", settings),
     "sorted by a setting with a step": sorted_by("d", settings),
     "correlated, rounded inputs": correlated,
+    "a rough response": rough,
 }
-#: A category that nothing tells from shuffled lots.
-UNCLEAR = {"40 levels with long codes": with_category("k", 40, prefix="4711-")}
+#: Categories and shuffled lots that nothing tells apart.
+UNCLEAR = {
+    "40 levels with long codes": with_category("k", 40, prefix="4711-"),
+    "coded lots, shuffled": shuffled(coded_lots),
+}

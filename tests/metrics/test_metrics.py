@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
+from dependent_tables import wander
 from sklearn import metrics as reference
 
 from lotcast.metrics.scores import METRICS, LabelledPredictions, all_scores
-from lotcast.metrics.uncertainty import score_interval
+from lotcast.metrics.tails import heavy_tail_rmse
+from lotcast.metrics.uncertainty import independent_stretches, score_interval
 
 
 def classified(classes, seed, rows=300):
@@ -55,3 +57,28 @@ def test_the_interval_covers_the_true_score(lot_size):
         lower, upper = score_interval(METRICS["mae"], predictions, units)
         covered += lower < np.sqrt(2 / np.pi) < upper
     assert 89 <= covered <= 99
+
+
+def test_stretches_are_joined_only_if_errors_are_slow():
+    stretches = np.arange(1_200) // 30
+    errors = [wander(np.random.default_rng(0), (1_200, 1), memory) for memory in (0, 0.99)]
+    assert [independent_stretches(e, stretches).max() + 1 for e in errors] == [40, 10]
+
+
+def test_the_interval_allows_for_the_rare_rows_of_a_heavy_tail():
+    random, covered = np.random.default_rng(0), 0
+    for _ in range(40):
+        predicted = np.exp(1.3 * random.normal(size=400))
+        truth = predicted * (1 + 0.2 * random.normal(size=400))
+        predictions = LabelledPredictions(truth, predicted[:, None], predicted)
+        lower, upper = score_interval(METRICS["rmse"], predictions, np.arange(400))
+        covered += lower < 0.2 * np.exp(1.3**2) < upper
+    assert covered >= 37
+
+
+@pytest.mark.parametrize("rows", [400, 4_000])
+@pytest.mark.parametrize("share, size", [(0, 1), (0.2, 5), (0.03, 20)])
+def test_a_second_cluster_of_errors_is_no_heavy_tail(rows, share, size):
+    random = np.random.default_rng(0)
+    truth = random.normal(size=rows) * np.where(random.random(rows) < share, size, 1)
+    assert heavy_tail_rmse(LabelledPredictions(truth, np.zeros((rows, 1)), 0 * truth)) is None

@@ -1,11 +1,13 @@
 import numpy as np
 import pandas as pd
 import pytest
+from dependent_tables import two_dates
 from lot_processes import noisy_process
 from scipy import stats
 from support import fit, process_table
 
 from lotcast.core.errors import UserError
+from lotcast.metrics.uncertainty import design_effect
 from lotcast.models.intervals import Noise, Scale
 
 SPEC = {"lower": -1, "upper": 3.5}
@@ -80,6 +82,22 @@ def test_the_limits_cover_on_average_however_few_the_errors(rows):
     noises = [Noise.of(errors, Scale(1.0, []), rows) for errors in samples]
     shares = [np.diff(stats.expon.cdf([noise.low + 1, noise.high + 1])) for noise in noises]
     assert np.mean(shares) == pytest.approx(0.9, abs=0.012)
+
+
+@pytest.mark.parametrize("lots", [12, 60])
+def test_the_limits_allow_for_how_few_errors_are_independent(lots):
+    random, shares = np.random.default_rng(0), []
+    for _ in range(200):
+        errors = 0.95 * random.normal(size=lots).repeat(20) + 0.31 * random.normal(size=20 * lots)
+        independent = len(errors) / design_effect(np.abs(errors), np.arange(len(errors)) // 20)
+        noise = Noise.of(errors, Scale(1.0, []), len(errors), independent)
+        shares.append(np.diff(stats.norm.cdf([noise.low, noise.high])))
+    assert np.mean(shares) == pytest.approx(0.9, abs=0.02)
+
+
+def test_a_slow_error_is_not_taken_for_uneven_noise():
+    models = [fit(two_dates(np.random.default_rng(seed))).model for seed in range(3)]
+    assert sum(bool(model.noise.scale.factors) for model in models) <= 1
 
 
 def test_tails_go_on_past_the_errors_seen():

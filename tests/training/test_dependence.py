@@ -1,7 +1,17 @@
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
-from dependent_tables import DEPENDENT, INDEPENDENT, UNCLEAR, codes, lots, wafers_in_lots
+from dependent_tables import (
+    DEPENDENT,
+    INDEPENDENT,
+    codes,
+    lots,
+    plain,
+    wafers_in_lots,
+    with_category,
+)
 from support import fit, prepare, process_table
 
 from lotcast.analysis.labelled import predict_labelled, score_labelled
@@ -10,6 +20,15 @@ from lotcast.core.errors import UserError
 
 def table(make, seed=0, scale=1):
     return make(np.random.default_rng(seed), scale)
+
+
+def loss(model, rows):
+    return score_labelled(model, predict_labelled(model, rows)).value
+
+
+def coverage(model, rows):
+    told = model.predict(rows)
+    return rows.y.between(told.lower, told.upper).mean()
 
 
 def has_near_neighbour(frame, split, rows):
@@ -22,8 +41,9 @@ def has_near_neighbour(frame, split, rows):
 def test_rows_that_err_together_stay_on_one_side(name):
     frame = table(DEPENDENT[name])
     split = prepare(frame.reset_index(drop=True)).plan.outer[0]
-    # Under random folds this is 0.9 or more.
-    assert has_near_neighbour(frame, split, 1 if "log" in name else 0) < 0.2
+    # Under random folds this is 0.9 or more. A path without an order often crosses its regions.
+    most = 0.5 if name == "log, shuffled" else 0.2
+    assert has_near_neighbour(frame, split, 1 if "log" in name else 0) < most
 
 
 @pytest.mark.parametrize("name", INDEPENDENT)
@@ -40,7 +60,7 @@ def test_the_score_matches_the_loss_on_new_lots_that_have_no_column():
     model = fit(table(make).reset_index(drop=True)).model
     new = table(make, 1, 10).reset_index(drop=True)
     lower, upper = model.card.score.interval
-    assert lower < score_labelled(model, predict_labelled(model, new)).value < upper
+    assert lower < loss(model, new) < upper
 
 
 def test_the_coarsest_level_that_matters_is_the_lot():
@@ -72,21 +92,35 @@ def test_a_date_that_every_lot_spans_is_not_the_time():
     assert prepare(frame).plan.kind == "lot"
 
 
-@pytest.mark.parametrize("name", UNCLEAR)
-def test_in_doubt_the_cautious_score_leads_and_the_note_has_the_other_and_the_flags(name):
-    frame = table(UNCLEAR[name]).reset_index(drop=True)
-    prepared = prepare(frame)
+@pytest.mark.parametrize("levels", [40, 120])
+def test_in_doubt_the_score_is_for_new_values_and_known_ones_lose_nothing(levels):
+    frame, known = (table(with_category("k", levels), seed) for seed in (0, 1))
+    model, usual = (fit(frame, split=split).model for split in ("auto", "random"))
+    (note,) = model.card.notes
+    assert f"rmse is {usual.card.score.value:.3f}" in note and "--keep" in note
+    assert model.predict(known).prediction.equals(usual.predict(known).prediction)
+    effects = np.random.default_rng(2).normal(size=1_500)
+    new = table(plain, 1).pipe(lambda rows: rows.assign(k="other", y=rows.y + effects))
+    lower, upper = model.card.score.interval
+    assert 1.3 * usual.card.score.value < lower < loss(model, new) < upper
+    with warnings.catch_warnings(action="ignore"):
+        assert all(0.85 < coverage(model, rows) < 0.95 for rows in (known, new))
+    assert prepare(frame, keep="k").problem.structure.doubtful is None
+
+
+def test_a_doubtful_category_that_a_reading_gives_away_stays_whole():
+    frame = table(with_category("k", 40))
+    readings = np.random.default_rng(1).normal(size=40)
+    prepared = prepare(frame.assign(width=readings[pd.factorize(frame.k)[0]]))
     (note,) = prepared.notes
-    assert prepared.plan.groups.max() + 1 == frame.k.nunique()
-    assert "k" in prepared.problem.roles.features and "--keep" in note and "--lot" in note
-    known = float(note.partition("and about ")[2].split()[0])
-    assert known == pytest.approx(0.5, rel=0.2)
-    assert prepare(frame, keep="k").plan.groups is None
+    assert prepared.plan.groups.max() + 1 == 40 and "--keep" in note and "--lot" in note
+    assert float(note.partition("and about ")[2].split()[0]) == pytest.approx(0.5, rel=0.2)
 
 
-def test_a_category_with_many_values_comes_with_the_score_for_new_ones():
-    (note,) = prepare(table(INDEPENDENT["40 levels"])).notes
-    assert "Took 'k' for a category" in note and "--lot" in note
+def test_stretches_that_cannot_be_long_enough_get_gaps_between_them():
+    frame = table(DEPENDENT["log of 8 machines in turn"])
+    for split in prepare(frame.reset_index(drop=True)).plan.outer:
+        assert has_near_neighbour(frame, split, 25) == 0
 
 
 def test_lots_are_found_in_a_table_that_is_larger_than_the_sample():
@@ -100,11 +134,3 @@ def test_a_mostly_empty_lot_or_time_is_refused(role):
     frame = process_table(400).assign(k=np.where(np.arange(400) % 10, np.nan, np.arange(400)))
     with pytest.raises(UserError, match=f"{role} column 'k' is empty in 90%"):
         prepare(frame, **{role: "k"})
-
-
-def test_a_category_that_is_kept_whole_in_doubt_is_still_learnt():
-    (make,) = UNCLEAR.values()
-    frame, new = table(make), table(make, 1, 3)
-    models = (fit(frame, split=split).model for split in ("auto", "random"))
-    cautious, usual = (score_labelled(m, predict_labelled(m, new)).value for m in models)
-    assert cautious < 1.03 * usual

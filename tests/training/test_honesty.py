@@ -140,3 +140,9 @@ def test_a_log_without_a_time_column_is_not_flattered():
     assert any("in stretches of" in note for note in model.card.notes)
     assert model.card.score.interval[0] < actual < model.card.score.interval[1]
     assert flattered.card.score.interval[1] < 0.8 * actual
+
+
+def test_a_heavy_tailed_target_says_that_its_rmse_may_be_far_higher():
+    frame = process_table(400).assign(y=lambda rows: np.exp(1.3 * rows.x1 + 0.2 * rows.x3))
+    card = fit(frame.drop(columns="x3")).model.card
+    assert card.score.interval[1] > 2 * card.score.value and "heavy tail" in str(card.notes)

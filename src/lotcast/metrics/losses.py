@@ -14,6 +14,12 @@ def row_losses(target: Array, predicted: Predictions, absolute: bool = False) ->
     return losses_of_outcomes(outcomes(target, predicted), classification=False, absolute=absolute)
 
 
+def signed_errors(target: Array, predicted: Predictions) -> Array:
+    """Per row and output, the truth less the prediction. A true class counts as 1."""
+    truth, outputs = target[:, None], predicted.shape[1]
+    return np.asarray((truth == np.arange(outputs) if outputs > 1 else truth) - predicted)
+
+
 def outcomes(target: Array, predicted: Predictions) -> Array:
     """Per row, the true class's probability or the error. A blend's is the blend of these."""
     picked: Array = (

@@ -6,9 +6,12 @@ import numpy as np
 
 from lotcast.core.arrays import Array
 from lotcast.metrics.scores import LabelledPredictions, Metric, Weighted
+from lotcast.metrics.tails import heavy_tail_rmse
 
 #: Rows in time order are resampled in this many stretches.
 TIME_STRETCHES = 40
+#: Neighbouring stretches count as one from this correlation of their errors, down to so few.
+_LINKED, _FEWEST_STRETCHES = 0.15, 10
 _MOST_UNITS = 2_000
 _DRAWS = 300
 
@@ -33,6 +36,27 @@ class Estimate:
         return self.bound((1 - coverage) / 2), self.bound((1 + coverage) / 2)
 
 
+def independent_stretches(errors: Array, stretches: Array) -> Array:
+    """Join neighbouring stretches of time, for as long as they err alike.
+
+    `errors` has a row for each entry of `stretches`, which numbers them in order.
+    """
+    stretches, centred = np.unique(stretches, return_inverse=True)[1], errors - errors.mean(axis=0)
+    while stretches.max() + 1 >= 2 * _FEWEST_STRETCHES:
+        sums = np.array([np.bincount(stretches, column) for column in centred.T])
+        if (sums[:, 1:] * sums[:, :-1]).sum() <= _LINKED * np.square(sums).sum():
+            break
+        stretches = stretches // 2
+    return stretches
+
+
+def design_effect(values: Array, units: Array) -> float:
+    """How many rows tell as much about the mean of `values` as one independent row would."""
+    centred = values - values.mean()
+    sums = np.bincount(np.unique(units, return_inverse=True)[1], centred)
+    return max(float(sums @ sums / (centred @ centred or 1)), 1)
+
+
 def bootstrap(statistic: Weighted, units: Array) -> Estimate:
     """Bayesian cluster bootstrap: rows with the same value in `units` share a weight."""
     random = np.random.default_rng(0)
@@ -50,7 +74,17 @@ def score_interval(
     metric: Metric, predictions: LabelledPredictions, units: Array
 ) -> tuple[float, float]:
     """The 95% interval, within the values that the metric can take."""
-    lower, upper = bootstrap(metric.prepare(predictions), units).interval()
+    from scipy.special import chdtri
+
+    estimate = bootstrap(metric.prepare(predictions), units)
+    lower, upper = estimate.interval()
+    if not metric.classification and metric.perfect == 0 and estimate.standard_error > 0:
+        # A sample that lacks large errors also understates their scatter. So the upper end is
+        # that of a standard deviation, with Satterthwaite's degrees of freedom.
+        freedom = max((estimate.value / estimate.standard_error) ** 2 / 2, 2)
+        upper = max(upper, estimate.value * float(np.sqrt(freedom / chdtri(freedom, 0.975))))
+    if metric.name == "rmse":
+        upper = max(upper, heavy_tail_rmse(predictions) or 0)
     return max(lower, metric.bounds[0]), min(upper, metric.bounds[1])
 
 

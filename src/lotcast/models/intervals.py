@@ -13,6 +13,8 @@ COVERAGE = 0.9
 #: In standard deviations of a normal distribution. No chance is left beyond it.
 FARTHEST = 30.0
 _KNOTS = 41
+#: With fewer independent errors, their ranks would put the limits at the most extreme rows.
+_FEWEST_RANKED = 40
 
 
 @stored("scale factor")
@@ -67,14 +69,21 @@ class Noise:
     limits: Array | None = None
 
     @classmethod
-    def of(cls, draws: Array, scale: Scale, rows: int) -> "Noise":
-        """Fit it to held-out errors divided by their scale, which stem from `rows` rows."""
-        from scipy.special import ndtr, ndtri
+    def of(cls, draws: Array, scale: Scale, rows: int, independent: float = np.inf) -> "Noise":
+        """Fit it to held-out errors divided by their scale, which stem from `rows` rows.
 
-        rows = max(rows, 2)
+        Rows that err together tell only as much as `independent` ones, which widens the limits.
+        """
+        from scipy.special import ndtr, ndtri, stdtrit
+
+        rows, outside = max(rows, 2), (1 - COVERAGE) / 2
+        ranked = min(rows, max(independent, _FEWEST_RANKED))
         # The k-th smallest of n errors has k / (n + 1) of future errors below it.
-        tail = max(((1 - COVERAGE) / 2 * (rows + 1) - 1) / (rows - 1), 0)
+        tail = max((outside * (ranked + 1) - 1) / (ranked - 1), 0)
         low, high = np.quantile(draws, [tail, 1 - tail])
+        if independent < ranked:
+            wider = stdtrit(max(independent - 1, 2), outside) / stdtrit(ranked - 1, outside)
+            low, high = wider * low, wider * high
         reach = -ndtri(min(3 / rows, 0.1))
         deviates = np.linspace(-reach, reach, _KNOTS)
         knots = np.quantile(draws, ndtr(deviates)) + 1e-9 * deviates

@@ -6,6 +6,7 @@ import numpy as np
 
 from lotcast.core.arrays import Predictions, Rows
 from lotcast.core.dataset import Dataset
+from lotcast.metrics.losses import signed_errors
 from lotcast.metrics.scores import Metric
 from lotcast.models.card import Score
 from lotcast.models.ensemble import Ensemble
@@ -27,10 +28,9 @@ def model_share(
     if not len(learnt):
         return 0.0
     learnt = learnt[:: len(learnt) // _REPREDICTED_ROWS + 1]
-    truth = data.target[rows[learnt], None]
-    truth = truth == np.arange(data.classes) if data.classes else truth
-    seen = ensemble.predict(data.features[rows[learnt]])
-    ratio = np.linalg.norm(truth - seen) / (np.linalg.norm(truth - unseen[learnt]) or 1)
+    truth, seen = data.target[rows[learnt]], ensemble.predict(data.features[rows[learnt]])
+    after, before = (np.linalg.norm(signed_errors(truth, p)) for p in (seen, unseen[learnt]))
+    ratio = after / (before or 1)
     leverage = max(1 - float(ratio), 0)
     # A rule of thumb, from boosted trees on simulations whose noise is known.
     return min(leverage * (0.2 + leverage), 0.9)

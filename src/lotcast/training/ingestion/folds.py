@@ -9,7 +9,7 @@ import pandas as pd
 
 from lotcast.core.arrays import Array, Rows
 from lotcast.core.errors import UserError
-from lotcast.metrics.uncertainty import TIME_STRETCHES
+from lotcast.metrics.uncertainty import TIME_STRETCHES, independent_stretches
 from lotcast.recipes.recipe import Recipe
 from lotcast.training.ingestion.problem import Problem
 
@@ -70,6 +70,8 @@ class FoldPlan:
     outer: list[Split] = field(default_factory=list)
     #: How many of them it takes to hold enough rows for finding the drivers.
     inspected: int = 1
+    #: Per row, its place along an order that errors follow. Rows less than 1 apart err alike.
+    track: Array | None = None
 
     @property
     def is_cross_validated(self) -> bool:
@@ -110,6 +112,8 @@ class FoldPlan:
         for number, (end, start) in enumerate(itertools.pairwise([np.inf, *starts])):
             is_test = (place >= start) & (place < end)
             is_train = ~is_test if self.order is None else place < start
+            if self.track is not None:
+                is_train = _beyond_reach(self.track[rows], is_train, is_test)
             splits.append(Split(f"{name}.{number}", rows[is_train], rows[is_test]))
         return splits
 
@@ -155,6 +159,19 @@ class FoldPlan:
             return np.asarray(rank * TIME_STRETCHES // len(rows))
         return rows if self.groups is None else pd.factorize(self.keys)[0][rows]
 
+    def independent_units(self, rows: Rows, errors: Array) -> Array:
+        """The `units` of rows that may repeat, with longer stretches if the `errors` are slow."""
+        distinct, position = np.unique(rows, return_inverse=True)
+        units = self.units(distinct)[position]
+        return units if self.order is None else independent_stretches(errors, units)
+
+
+def _beyond_reach(track: Array, is_train: Array, is_test: Array) -> Array:
+    """The training rows without those next to a test row, unless that leaves too few."""
+    tested = np.sort(track[is_test])
+    is_far = np.searchsorted(tested, track - 1, side="right") == np.searchsorted(tested, track + 1)
+    return is_far if is_far.sum() >= is_train.sum() / 3 else is_train
+
 
 def split(problem: Problem) -> FoldPlan:
     """Plan the folds: which rows give the score, and which must stay together."""
@@ -173,7 +190,9 @@ def split(problem: Problem) -> FoldPlan:
     strata = _rarity(problem.truth) if problem.target.classes else None
     if problem.block_keys is not None:
         keys = problem.block_keys
-    plan = FoldPlan(kind, np.arange(len(keys)), keys, groups, order, strata)
+    finding = problem.structure and problem.structure.finding
+    track = finding.track if finding else None
+    plan = FoldPlan(kind, np.arange(len(keys)), keys, groups, order, strata, track=track)
     return _with_outer_splits(plan, problem.recipe)
 
 

@@ -7,8 +7,10 @@ from threadpoolctl import threadpool_limits
 
 from lotcast.core.arrays import Array
 from lotcast.history.forecaster import SPREAD
+from lotcast.metrics.scores import METRICS
+from lotcast.models.bins import Bins
 from lotcast.models.ensemble import Ensemble
-from lotcast.models.intervals import Noise
+from lotcast.models.intervals import Factor, Noise
 from lotcast.models.lots.outcomes import Outcomes, lot_variance
 from lotcast.models.lots.shared_error import REACHES, STRONGEST, SharedError
 from lotcast.models.lots.totals import Totals
@@ -45,10 +47,24 @@ def fit_errors(evaluation: Evaluation, shipped: Ensemble) -> tuple[Noise | None,
         else:
             recent = None if prepared.data.offset is None else SPREAD
             noise, scales = fit_noise(residuals, prepared.plan, spec, shipped.limits, recent)
+            noise = _wider_for_new_values(noise, evaluation)
             outcomes = Outcomes.of_regression(noise, residuals.predicted[:, 0], scales)
             observed = np.array([truth, *([~spec.holds(truth)] if spec else [])])
         lots = _lots(prepared, residuals)
         return noise, _shared_error(residuals, outcomes, observed - outcomes.expected, lots)
+
+
+def _wider_for_new_values(noise: Noise, evaluation: Evaluation) -> Noise:
+    """If the score is for new values of a category, rows with one get intervals to match."""
+    prepared, structure = evaluation.prepared, evaluation.prepared.problem.structure
+    if structure is None or structure.doubtful is None:
+        return noise
+    known = METRICS["rmse"](evaluation.held_out.predictions)
+    growth = max(evaluation.score.others["rmse"] / (known or 1), 1)
+    # A new value is encoded as a missing one, which has the last bin.
+    bins = Bins(prepared.preprocessor.sources.index(structure.doubtful), np.array([np.inf]))
+    factors = [*noise.scale.factors, Factor([bins], np.log([1, growth]))]
+    return replace(noise, scale=replace(noise.scale, factors=factors))
 
 
 def _lots(prepared: Prepared, residuals: Residuals) -> Array | None:

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 from lotcast.core.arrays import Array
+from lotcast.metrics.uncertainty import design_effect
 from lotcast.models.acceptance import Spec
 from lotcast.models.intervals import Noise, Scale
 from lotcast.training.ingestion.folds import FoldPlan
@@ -28,9 +29,11 @@ def fit_noise(
     `recent` is the feature that follows the size of recent errors, if there is one.
     """
     errors = residuals.truth - residuals.predicted[:, 0]
-    rows, position = np.unique(residuals.rows, return_inverse=True)
+    rows, independent = len(np.unique(residuals.rows)), np.inf
     if recent is None:
-        scale, scales = fit_scale(residuals, errors, plan.units(rows)[position])
+        units = plan.independent_units(residuals.rows, errors[:, None])
+        scale, scales = fit_scale(residuals, errors, units)
+        independent = len(errors) / design_effect(np.abs(errors / scales), units)
     else:
         # Factors would stay as they were fitted while the process moves on.
         usual = float(np.abs(errors / residuals.features[:, recent]).mean()) or 1e-12
@@ -39,7 +42,7 @@ def fit_noise(
     draws = _without_optimism(errors / scales, residuals.is_held_out)
     # More rows are no help against drift.
     gain = residuals.model_share * (1 - residuals.learnt_from) * (plan.order is None)
-    noise = Noise.of(draws, _after_learning(scale, min(gain, _MOST_GAIN)), len(rows))
+    noise = Noise.of(draws, _after_learning(scale, min(gain, _MOST_GAIN)), rows, independent)
     noise = replace(noise, limits=limits)
     if spec is None:
         return noise, scales

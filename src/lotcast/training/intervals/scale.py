@@ -7,6 +7,7 @@ from functools import reduce
 import numpy as np
 
 from lotcast.core.arrays import Array, Rows
+from lotcast.metrics.uncertainty import design_effect
 from lotcast.models.bins import PREDICTION, Bins, column_values
 from lotcast.models.intervals import Factor, Scale
 from lotcast.training.intervals.residuals import Residuals
@@ -143,11 +144,13 @@ def _logarithms(terms: list[_Term], rows: Rows) -> Array:
     return sum((term.table[term.candidate.cells[rows]] for term in terms), np.zeros(len(rows)))
 
 
-def _best_power(sizes: Array, logarithms: Array, rows: float) -> float:
+def _best_power(sizes: Array, logarithms: Array, units: Array) -> float:
     """How far to believe the factors, judged on rows that they were not fitted to."""
     powers = np.linspace(0, 1.3, 14)
     centred = logarithms - logarithms.mean()
     losses = np.array([np.log(np.mean(sizes * np.exp(-power * centred))) for power in powers])
+    # A slow column and a slow error go together by chance, however many rows there are.
+    rows = len(sizes) / design_effect((sizes - sizes.mean()) * centred, units)
     return float(powers[losses.argmin()]) if (losses[0] - losses.min()) * rows > 1 else 0.0
 
 
@@ -158,7 +161,7 @@ def fit_scale(residuals: Residuals, errors: Array, units: Array) -> tuple[Scale,
         return _fit_factors(residuals, errors, units)
     # Unlike a factor's last bin, a power goes on growing with the rare large predictions.
     growth = np.log(np.maximum(predicted, floor) / floor)
-    power = min(_best_power(np.abs(errors) + 1e-12, growth, len(errors)), 1)
+    power = min(_best_power(np.abs(errors) + 1e-12, growth, units), 1)
     scale, scales = _fit_factors(residuals, errors / np.exp(power * growth), units)
     return replace(scale, power=power, floor=floor), scales * np.exp(power * growth)
 
@@ -176,7 +179,7 @@ def _fit_factors(residuals: Residuals, errors: Array, units: Array) -> tuple[Sca
             others, own = everything[part != number], everything[part == number]
             fitted = fitter.fit(others)
             unseen[own] = _logarithms(fitted, own) - _logarithms(fitted, others).mean()
-    power = _best_power(sizes, unseen, len(errors) / residuals.repeats)
+    power = _best_power(sizes, unseen, units)
     factors = [
         Factor(
             t.candidate.bins, power * (t.table - t.table[t.cells].mean()).reshape(t.candidate.shape)

@@ -34,14 +34,14 @@ def cluster_grouping(model: QuickModel) -> Grouping | None:
     linked = spread(np.arange(len(sample)), _MOST_ROWS)
     if (labels := _link(points[linked])) is None:
         return None
-    groups = as_groups(labels[_nearest(points, points[linked])])
+    groups = as_groups(labels[correlation.nearest(points, points[linked])])
     errors = model.errors(groups)
     share = correlation.within(errors.scaled, groups)
     if not share or model.is_learnable(errors, groups, share):
         return None
     if len(sample) < len(sample.frame):
         points = matrix([standardised(sample.frame[name]) for name in names], len(sample.frame))
-        groups = as_groups(labels[_nearest(points, points[sample.rows[linked]])])
+        groups = as_groups(labels[correlation.nearest(points, points[sample.rows[linked]])])
     return Grouping(groups, share, errors.rmse, f"Rows with nearly the same {listing(names, 4)}")
 
 
@@ -84,12 +84,3 @@ def _link(points: Array) -> Array | None:
             if np.bincount(labels).max() <= _LARGEST_SHARE * len(points):
                 return labels
     return None
-
-
-def _nearest(points: Array, known: Array) -> Array:
-    """One product per block gives the squared distances, less each point's own squared length."""
-    weights = np.vstack([-2 * known.T, np.square(known).sum(axis=1)])
-    blocks = np.array_split(
-        np.pad(points, ((0, 0), (0, 1)), constant_values=1), len(points) // 64 + 1
-    )
-    return np.concatenate([(block @ weights).argmin(axis=1) for block in blocks])

@@ -8,7 +8,7 @@ import pandas as pd
 from lotcast.core.arrays import Array
 from lotcast.core.column_names import lot_naming
 from lotcast.training.ingestion.dependence import correlation
-from lotcast.training.ingestion.dependence.grouping import Grouping
+from lotcast.training.ingestion.dependence.grouping import Grouping, is_nested
 from lotcast.training.ingestion.dependence.quick_model import MANY_LEVELS, Errors, QuickModel
 from lotcast.training.ingestion.dependence.sample import Sample, as_groups, group_means, matrix
 from lotcast.training.ingestion.roles import FEWEST_LOTS, is_code, names_category, names_lot
@@ -28,12 +28,10 @@ class _Evidence(IntEnum):
 
     #: A category or a setting, whose values will come back.
     NONE = 0
-    #: Text that looks like an ordinary category, though lots are not ruled out.
-    FAINT = 1
     #: Lots would look like this, but so would some categories.
-    UNCLEAR = 2
+    UNCLEAR = 1
     #: A code with many values that come and go, or that is named like a lot.
-    CLEAR = 3
+    CLEAR = 2
 
 
 def recurring_columns(sample: Sample, kept: list[str]) -> list[str]:
@@ -109,12 +107,7 @@ def _evidence(sample: Sample, name: str, orders: list[Array], has_time: bool) ->
         return _Evidence.UNCLEAR
     sizes = (values.iloc[sample.rows] if is_number else values).value_counts()
     is_even = sizes.std() < (_UNEVEN_NUMBERS if is_number else _UNEVEN_TEXT) * sizes.mean()
-    if not (is_passing or (is_many and is_even)):
-        return _Evidence.NONE
-    # Rows that each draw their value independently give counts with this variance.
-    is_drawn = not is_many or 0.5 < sizes.var() / sizes.mean() < 2
-    is_serial = sizes.index[:_MOST_READINGS].astype(str).str.contains(r"\d{4}").mean() > 0.5
-    return _Evidence.FAINT if is_drawn and not (is_number or is_serial) else _Evidence.UNCLEAR
+    return _Evidence.UNCLEAR if is_passing or (is_many and is_even) else _Evidence.NONE
 
 
 def _is_numbering(values: pd.Series) -> bool:
@@ -131,11 +124,24 @@ def _passes(codes: Array, places: Array) -> bool:
     return bool(spans @ sizes < 0.5 * ((sizes - 1) / (sizes + 1)) @ sizes)
 
 
-def _has_readings(sample: Sample, name: str) -> bool:
-    """Whether two other numbers take one value per level, as readings of a lot do."""
+def _has_readings(sample: Sample, name: str, count: int = 2) -> bool:
+    """Whether `count` other numbers take one value per level, as readings of a lot do."""
     others = [values for other, values in sample.numbers.items() if other != name]
     inputs, groups = matrix(others[:_MOST_READINGS], len(sample)), as_groups(sample.codes[name])
-    return len(correlation.alike_within(inputs, groups, _READING_SCATTER).T) >= 2
+    return len(correlation.alike_within(inputs, groups, _READING_SCATTER).T) >= count
+
+
+def _can_be_hidden(sample: Sample, name: str) -> bool:
+    """Whether it is a category whose value no other column gives away."""
+    groups = sample.codes[name]
+    if name in sample.numbers or _has_readings(sample, name, 1):
+        return False
+    finer = (
+        as_groups(codes)
+        for other, codes in sample.codes.items()
+        if other != name and groups.max() <= codes.max() < len(sample) / 2
+    )
+    return not any(is_nested(codes, groups) for codes in finer)
 
 
 def _measure(
@@ -167,5 +173,5 @@ def _measure(
         is_lot=is_lot,
         remedy=remedy,
         may_recur=not is_lot and name not in sample.numbers,
-        is_category=evidence == _Evidence.FAINT,
+        can_be_hidden=not is_lot and _can_be_hidden(sample, name),
     )

@@ -70,6 +70,16 @@ def squared_distances(first: Array, second: Array) -> Array:
     return np.asarray(distances)
 
 
+def nearest(points: Array, known: Array) -> Array:
+    """Per point, the position of the nearest `known` one."""
+    # One product per block gives the squared distances, less each point's own squared length.
+    weights = np.vstack([-2 * known.T, np.square(known).sum(axis=1)])
+    blocks = np.array_split(
+        np.pad(points, ((0, 0), (0, 1)), constant_values=1), len(points) // 64 + 1
+    )
+    return np.concatenate([(block @ weights).argmin(axis=1) for block in blocks])
+
+
 def alike_within(inputs: Array, groups: Array, most: float = 1 - ALIKE) -> Array:
     """The columns of `inputs` that keep under `most` of their variance within groups."""
     scatter = np.square(inputs - group_means(inputs, groups)[groups]).sum(axis=0)

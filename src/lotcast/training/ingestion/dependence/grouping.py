@@ -29,8 +29,11 @@ class Grouping:
     remedy: str = "If new rows will belong to the same groups, give --split random."
     #: Whether it could be a category instead, whose values new rows will have again.
     may_recur: bool = False
-    #: Whether it most likely is, so that the groups need not stay whole.
-    is_category: bool = False
+    #: Whether only that column tells the groups apart. They then need not stay whole, since hiding
+    #: the column gives the score for new ones.
+    can_be_hidden: bool = False
+    #: For stretches, per row its place along their order. Rows less than 1 apart err alike.
+    track: Array | None = None
 
     def describe(self, has_classes: bool, lot: str | None) -> str:
         """What was found, the scores with and without it, and the flag that decides."""
@@ -39,11 +42,6 @@ class Grouping:
         if not has_classes:
             new, known = figure(self.rmse), figure(self.rmse * left)
             estimate = f"RMSE is {new} on new groups, and about {known} within known ones"
-        if self.is_category:
-            return (
-                f"Took {self.column!r} for a category whose values come back. A quick model's "
-                f"{estimate}. If new rows will bring new values, give it as --lot."
-            )
         remedy = "" if lot is not None and self.column == lot else f" {self.remedy}"
         return (
             f"{self.subject} have similar errors, so they stay together and the score is for new "

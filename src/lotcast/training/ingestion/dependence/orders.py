@@ -83,11 +83,14 @@ def stretch_grouping(model: QuickModel, column: str | None, lots: Array | None) 
     if correlation.with_lookalikes(errors.scaled, inputs, place // length, apart=2) > share / 2:
         return None
     names = [name for name, is_slow in zip(sample.numbers, slow, strict=False) if is_slow]
-    groups = _stretches(sample.frame, column, names[:_MOST_SLOW_COLUMNS], length)
+    track = np.arange(count) if column is None else places(sample.frame[column])
+    groups = _stretches(sample.frame, track, names[:_MOST_SLOW_COLUMNS], length)
     along = "in the file" if column is None else f"by {column!r}"
     remedy = "Name the time with --time, or give --split random if new rows will lie among these."
     subject = f"Neighbours {along}, in stretches of {length:,} rows,"
-    return Grouping(groups, share, errors.rmse, subject, remedy=remedy)
+    # Where the table is too short for longer stretches, neighbouring ones still err alike.
+    gaps = track / length if count < 2 * _FEWEST_STRETCHES * length else None
+    return Grouping(groups, share, errors.rmse, subject, remedy=remedy, track=gaps)
 
 
 def _is_sorted(target: Array) -> bool:
@@ -103,9 +106,8 @@ def _slow(inputs: Array, order: Rows) -> Array:
     return np.asarray(steps < 2 * (1 - correlation.ALIKE) * inputs.var(axis=0))
 
 
-def _stretches(frame: pd.DataFrame, column: str | None, slow: list[str], length: int) -> Array:
+def _stretches(frame: pd.DataFrame, place: Array, slow: list[str], length: int) -> Array:
     """Each cut falls where the slow inputs jump most, which is between lots if there are any."""
-    place = np.arange(len(frame)) if column is None else places(frame[column])
     values = matrix([standardised(frame[name]) for name in slow], len(frame))[np.argsort(place)]
     steps = np.square(np.diff(values, axis=0))
     jumps = (steps / np.maximum(steps.mean(axis=0), 1e-9)).sum(axis=1)

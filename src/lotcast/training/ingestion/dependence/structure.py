@@ -16,6 +16,7 @@ from lotcast.training.ingestion.dependence.copies import copy_groups
 from lotcast.training.ingestion.dependence.grouping import Grouping, is_nested, kept_whole, merged
 from lotcast.training.ingestion.dependence.orders import places, stretch_grouping
 from lotcast.training.ingestion.dependence.quick_model import QuickModel
+from lotcast.training.ingestion.dependence.regions import region_grouping
 from lotcast.training.ingestion.dependence.sample import Sample, as_groups
 from lotcast.training.ingestion.dependence.times import settle_time
 from lotcast.training.ingestion.roles import FEWEST_LOTS, reassign
@@ -33,6 +34,8 @@ class Structure:
     notes: list[str] = field(default_factory=list)
     #: The coarsest level at which errors were found to go together.
     finding: Grouping | None = None
+    #: A category that may be lots instead. The score is for new values of it.
+    doubtful: str | None = None
 
 
 def find_structure(
@@ -58,7 +61,10 @@ def find_structure(
 
 
 def _find_groups(sample: Sample, roles: Roles, recipe: Recipe) -> Structure:
-    """From the finest level to the coarsest: copies or the lot, columns, clusters, stretches."""
+    """From the finest level to the coarsest: copies or the lot, columns, clusters, stretches.
+
+    Regions stand in for stretches where nothing gives an order.
+    """
     frame, recurring = sample.frame, recurring_columns(sample, roles.kept)
     model, found = QuickModel(sample, recurring), Structure(roles)
     if roles.lot is not None:
@@ -75,7 +81,7 @@ def _find_groups(sample: Sample, roles: Roles, recipe: Recipe) -> Structure:
     if roles.time is None and (clusters := cluster_grouping(model)):
         groupings.append(clusters)
     for grouping in groupings:
-        if not grouping.is_category:
+        if not grouping.can_be_hidden:
             found = _coarsened(found, grouping, model, is_lot_given=recipe.lot is not None)
 
     out_of_order = [name for name in counters if (np.diff(orders[name]) < 0).any()]
@@ -84,9 +90,16 @@ def _find_groups(sample: Sample, roles: Roles, recipe: Recipe) -> Structure:
             groups = kept_whole(found.groups, stretches.groups)
             found = replace(found, groups=groups, finding=stretches)
             break
-    told = [found.finding] if found.finding else [g for g in groupings if g.is_category][:1]
-    notes = [grouping.describe(sample.has_classes, found.roles.lot) for grouping in told]
-    return replace(found, notes=found.notes + notes)
+    if roles.time is None and found.groups is None and (regions := region_grouping(model)):
+        found = replace(found, groups=regions.groups, finding=regions)
+    notes = [found.finding.describe(sample.has_classes, found.roles.lot)] if found.finding else []
+    doubtful = (
+        grouping.column
+        for grouping in groupings
+        if grouping.can_be_hidden
+        and (found.groups is None or not is_nested(grouping.groups, found.groups))
+    )
+    return replace(found, notes=found.notes + notes, doubtful=next(doubtful, None))
 
 
 def _coarsened(
