@@ -70,19 +70,20 @@ def test_the_baseline_is_the_best_of_the_last_results():
     assert later.baseline == pytest.approx(np.sqrt(np.square(steps[1_000:]).mean()), rel=1e-3)
 
 
-@pytest.mark.parametrize("wild", [[500.0], [-999.0] * 6, [58.0]])
+@pytest.mark.parametrize("wild", [[500.0], [-999.0] * 12, [58.0]])
 def test_wild_results_do_not_derail_it(column, wild):
     model, rows = column[0], column[1][6_000:7_000]
     spoilt = rows.copy()
     spoilt.loc[6_200 + 5 * np.arange(len(wild)), "y"] = wild
-    assert rmse(model, spoilt, rows.y) < 1.03 * rmse(model, rows)
+    assert rmse(model, spoilt, rows.y) < 1.03 * rmse(model, spoilt.mask(spoilt != rows), rows.y)
 
 
-def test_a_true_step_is_followed(column):
+@pytest.mark.parametrize(("step", "settled"), [(6, 6_300), (60, 6_700)])
+def test_a_true_step_is_followed(column, step, settled):
     model, rows = column[0], column[1][6_000:7_000].copy()
-    rows.loc[6_200:, "y"] += 6
-    errors = (model.predict(rows).prediction - rows.y).loc[6_300:6_500]
-    assert abs(errors.mean()) < 0.5
+    rows.loc[6_200:, "y"] += step
+    errors = (model.predict(rows).prediction - rows.y).loc[settled : settled + 200]
+    assert abs(errors.mean()) < step / 12
 
 
 def test_intervals_widen_while_the_lab_is_silent(column):

@@ -40,10 +40,7 @@ def smoothed(
 @stored("filters")
 @dataclass(frozen=True)
 class Filters:
-    """Turns a log into each sensor's current reading, and into terms: delayed, smoothed signals.
-
-    The signals are the log's readings, and then its late measurements.
-    """
+    """Turns a log into each sensor's current reading, and into terms: delayed, smoothed signals."""
 
     #: Per signal, the range that it is cut to. A spike would linger in an average.
     low: Array
@@ -76,8 +73,7 @@ class Filters:
         A row sees its own readings and those of earlier rows, but none of its equals in time.
         """
         (signals, constants, holds), sensors = self._bank, len(self.holds)
-        values = np.hstack([log.readings, log.results[:, 1:]], dtype=np.float32)
-        values, averages = values.clip(self.low, self.high)[:, signals], state.averages.copy()
+        values, averages = log.signals.clip(self.low, self.high)[:, signals], state.averages.copy()
         own, pooled = smoothed(log.times, values, constants, holds, averages)
         times = np.concatenate([state.times, log.times])
         earlier = np.concatenate([state.earlier, pooled[:, sensors:]])

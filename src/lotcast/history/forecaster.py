@@ -16,6 +16,8 @@ AVERAGES = (0.0, 3.0, 12.0, 50.0, 300.0)
 EARLIER = 2
 #: Where the half-width of recent errors is in the outlook, and so among a model's features.
 SPREAD = -2
+#: Of normal errors, 90% lie within this many mean absolute ones.
+_FIRST_QUANTILE = 2.06
 
 
 class _Expert(NamedTuple):
@@ -113,7 +115,7 @@ class Forecaster:
             losses,
             np.zeros((len(AVERAGES) + EARLIER, outputs)),
             np.zeros(len(AVERAGES) + terms),
-            np.array([0, -np.inf, self.first_error, 2.1, 0]),
+            np.array([0, -np.inf, self.first_error, _FIRST_QUANTILE, 0, 0]),
         ]
         shapes = [(), (outputs,), (width,), (len(_EXPERTS), outputs), (outputs + 2,)]
         return ForecastState(learnt, [np.empty((0, *shape)) for shape in shapes])
@@ -176,12 +178,12 @@ class Forecaster:
 
     def slopes(self, state: ForecastState) -> Array:
         """Regressors by outputs: how the forecast answers to each just now."""
-        from lotcast.history.kernels import expert_shares
+        from lotcast.history.kernels import share_out
 
         (members, starts, _, width), (weights, _, losses, *_) = self._experts, state.learnt
         slopes = np.zeros((width, weights.shape[1]))
-        shares = np.repeat(expert_shares(losses), np.diff(starts))
-        np.add.at(slopes, members, weights * shares[:, None])
+        share_out(losses, shares := np.empty(len(losses)))
+        np.add.at(slopes, members, weights * np.repeat(shares, np.diff(starts))[:, None])
         return slopes[1 : 1 + len(self.regressors)]
 
 

@@ -29,6 +29,13 @@ class Log:
         """Per row, whether it has none of the readings that other rows may have."""
         return np.asarray(np.isnan(self.readings).all(axis=1)) & bool(self.readings.shape[1])
 
+    @property
+    def signals(self) -> Matrix:
+        """The readings, and then the late measurements."""
+        if self.results.shape[1] == 1:
+            return self.readings
+        return np.hstack([self.readings, self.results[:, 1:]], dtype=np.float32)
+
     def take(self, rows: Rows | slice) -> "Log":
         """The rows at these positions."""
         return Log(self.times[rows], self.readings[rows], self.results[rows])

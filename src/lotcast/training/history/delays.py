@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from lotcast.core.arrays import Array, Matrix, Rows
-from lotcast.history.filters import blank_averages, smoothed
+from lotcast.core.arrays import Array
 from lotcast.history.regressors import FARTHEST
+from lotcast.training.history.sample import Sample
 
 #: The time constants that are tried, in sampling intervals.
 _CONSTANTS = (0, 1.5, 4, 10, 25, 60, 150, 400)
@@ -34,34 +34,6 @@ class Term(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Sample:
-    """Standardised signals in time order, segment after segment, and the results among them."""
-
-    #: In sampling intervals, with a long pause between segments.
-    times: Array
-    signals: Matrix
-    #: The rows that have a result, and where their segments begin.
-    rows: Rows
-    firsts: Rows
-    #: Results by outputs.
-    results: Array
-    #: Per signal, the least dead time: a late measurement is not known at once.
-    least_delays: Array
-
-    def smoothed(self, constant: float) -> tuple[Matrix, Matrix]:
-        """Each signal's average as the rows with a result see it, and after every row."""
-        count = self.signals.shape[1]
-        constants, holds = np.full(count, float(constant)), np.full(count, np.inf)
-        own, pooled = smoothed(self.times, self.signals, constants, holds, blank_averages(count))
-        return own[self.rows], pooled
-
-    def rows_before(self, delay: int) -> Rows:
-        """Per result, the row that lies nearest to that long before it."""
-        found = np.searchsorted(self.times, self.times[self.rows] - delay + 0.5, "right") - 1
-        return np.asarray(np.maximum(found, self.firsts))
-
-
-@dataclass(frozen=True)
 class Selection:
     """The terms that tell about the results, the most telling first."""
 
@@ -74,8 +46,8 @@ class Selection:
     memory: Array
 
 
-def find_terms(sample: Sample, horizon: float) -> Selection:
-    """Choose terms that reach back `horizon` sampling intervals at most.
+def find_terms(sample: Sample) -> Selection:
+    """Choose the terms that tell most about the results.
 
     A drifting result correlates with any slow signal, so both are first stripped of what their
     earlier values tell. Passes take turns to look for what the terms so far leave unexplained, and
@@ -90,7 +62,7 @@ def find_terms(sample: Sample, horizon: float) -> Selection:
     for number in range(_PASSES):
         nearest, memory = _memory(left, 1), _memory(left, _LAGS)
         wanted = whitened(left[:, :, None].astype(np.float32) + own, nearest)
-        found, tried = _scan(sample, horizon, wanted, nearest)
+        found, tried = _scan(sample, wanted, nearest)
         pool |= found
         terms = list(pool)
         candidates = np.column_stack([_acting(pool[term], term.is_squared) for term in terms])
@@ -145,17 +117,15 @@ def _dead_times(horizon: float, constant: float) -> list[int]:
     return delays
 
 
-def _scan(
-    sample: Sample, horizon: float, wanted: Array, memory: Array
-) -> tuple[dict[Term, Array], int]:
+def _scan(sample: Sample, wanted: Array, memory: Array) -> tuple[dict[Term, Array], int]:
     """The best dead time of each signal and smoothing, with its values, and how many were tried.
 
     `wanted` is results by outputs by signals: what each signal should explain.
     """
     ranked, tried = [], 0
-    for constant in takewhile(lambda constant: constant <= horizon, _CONSTANTS):
+    for constant in takewhile(lambda constant: constant <= sample.horizon, _CONSTANTS):
         own, pooled = (np.nan_to_num(part, copy=False) for part in sample.smoothed(constant))
-        delays = _dead_times(horizon, constant)
+        delays = _dead_times(sample.horizon, constant)
         gains = np.empty((len(delays), 2, own.shape[1]))
         for at, delay in enumerate(delays):
             values = pooled[sample.rows_before(delay)] if delay else own
