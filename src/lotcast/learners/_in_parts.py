@@ -15,7 +15,7 @@ import numpy as np
 
 from lotcast.core.arrays import Array
 from lotcast.core.dataset import Dataset
-from lotcast.learners.base import Control, Trees
+from lotcast.learners.base import Control
 from lotcast.trees import Forest
 
 #: Few rounds per visit, so that no part's noise is learnt far.
@@ -59,7 +59,7 @@ class _BoostedPart:
 
 def fit_in_parts(
     boost: Boost, train: Dataset, params: dict[str, Any], control: Control, rows: int
-) -> Trees:
+) -> Forest:
     """Boost in parts of `rows` rows. The learning rate falls with the rounds or the time used."""
     assert control.rounds is not None
     count, started = math.ceil(len(train) / rows), time.monotonic()
@@ -80,4 +80,4 @@ def fit_in_parts(
         own = Control(control.seed + visit, control.threads, control.deadline, len(rounds))
         seen = part.visit(train, forests, control.threads)
         forests.append(boost(seen, params | {"learning_rate": rate}, own, part.margins))
-    return Trees(_summed(forests), train.classes)
+    return _summed(forests)

@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from lotcast.core.arrays import Matrix, Predictions
+from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.dataset import Dataset
 from lotcast.metrics.losses import from_margins, row_losses
 from lotcast.storage import stored
@@ -107,9 +107,21 @@ class Trees:
     forest: Forest
     #: How many classes the forest gives log odds for. With 0 its sums are the predictions.
     classes: int = 0
+    #: "square" if the sums are signed square roots, and "one_vs_rest" if each class has log odds
+    #: of its own.
+    link: str = ""
 
     def predict(self, features: Matrix) -> Predictions:
-        return from_margins(self.forest.predict(features), self.classes)
+        return apply_link(self.forest.predict(features), self.classes, self.link)
+
+
+def apply_link(sums: Array, classes: int, link: str) -> Predictions:
+    """The predictions for the sums of a forest, as `Trees` makes them."""
+    if link == "square":
+        sums = sums * np.abs(sums)
+    elif link == "one_vs_rest":
+        sums = -np.logaddexp(0, -sums)
+    return from_margins(sums, classes)
 
 
 @stored("constant", predicted="scores")

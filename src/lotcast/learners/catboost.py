@@ -2,11 +2,13 @@
 
 import itertools
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees, checkpoints
 from lotcast.metrics.losses import from_margins
+from lotcast.trees.agreement import check_agreement
 
 
 @dataclass
@@ -36,10 +38,17 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
             **settings,
         }
     )
+
+    def build() -> Trees:
+        forest = convert(model)
+        margins = partial(model.predict, prediction_type="RawFormulaVal", thread_count=1)
+        check_agreement(forest.predict, margins, train.features)
+        return Trees(forest, train.classes)
+
     pool = catboost.Pool(train.features, train.target, thread_count=control.threads)
     if control.valid is None:
         model.fit(pool)
-        return lambda: Trees(convert(model), train.classes)
+        return build
 
     valid = catboost.Pool(
         control.valid.features, control.valid.target, thread_count=control.threads
@@ -59,4 +68,4 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     for start, stop in itertools.pairwise([0, *stops]):
         margins = margins + model.predict(valid, "RawFormulaVal", start, stop, control.threads)
         control.record(stop, from_margins(margins, train.classes))
-    return lambda: Trees(convert(model), train.classes)
+    return build

@@ -8,7 +8,7 @@ import numpy as np
 from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred
-from lotcast.learners.lightgbm import start_booster
+from lotcast.learners.lightgbm import raw_forest, start_booster
 from lotcast.storage import stored
 from lotcast.trees import Forest
 
@@ -49,8 +49,6 @@ def _step_cuts(cuts: Array, grades: Array, below: Array, above: Array) -> None:
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     """Boost the latent score, and move the cuts a little in each round."""
-    from lotcast.trees.from_lightgbm import convert
-
     settings: dict[str, Any] = params | {"objective": "none", "num_class": 1}
     most, patience = settings.pop("max_rounds", MAX_ROUNDS), settings.pop("patience", 25)
     booster = start_booster(train, settings, Control(control.seed, control.threads))
@@ -75,4 +73,4 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
 
     for _ in control.each_round(predict_valid, most, patience):
         booster.update(fobj=objective)
-    return lambda: Ordinal(convert(booster), cuts)
+    return lambda: Ordinal(raw_forest(booster, train), cuts)

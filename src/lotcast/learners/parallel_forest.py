@@ -3,14 +3,12 @@
 from typing import Any
 
 from lotcast.core.dataset import Dataset
-from lotcast.learners.base import Control, Deferred, Trees
-from lotcast.learners.lightgbm import add_rounds, start_booster, valid_predictions
+from lotcast.learners.base import Control, Deferred
+from lotcast.learners.lightgbm import add_rounds, converted, start_booster, valid_predictions
 
 
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     """Average trees grown in LightGBM's random forest mode."""
-    from lotcast.trees.from_lightgbm import convert
-
     settings = {"boosting": "rf", **params}
     trees = settings.pop("trees")
     booster = start_booster(train, settings, control)
@@ -18,4 +16,4 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     add_rounds(booster, rounds, control.threads)
     # More trees never harm, so an early stage that looks better does so by chance.
     control.stages = dict(list(control.stages.items())[-1:])
-    return lambda: Trees(convert(booster), train.classes)
+    return converted(booster, train)

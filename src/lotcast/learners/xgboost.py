@@ -2,10 +2,11 @@
 
 from typing import TYPE_CHECKING, Any
 
-from lotcast.core.arrays import Predictions
+from lotcast.core.arrays import Array, Matrix, Predictions
 from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
 from lotcast.metrics.losses import from_margins
+from lotcast.trees.agreement import check_agreement
 
 if TYPE_CHECKING:
     import xgboost
@@ -53,4 +54,15 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
 
     for rounds in control.each_round(predict_valid, most, patience):
         booster.update(matrices[0], rounds - 1)
-    return lambda: Trees(convert(booster), train.classes)
+
+    def margins_of(rows: Matrix) -> Array:
+        kinds = booster.feature_types
+        matrix = xgboost.DMatrix(rows, feature_types=kinds, enable_categorical=True, nthread=1)
+        return booster.predict(matrix, output_margin=True, validate_features=False)
+
+    def build() -> Trees:
+        forest = convert(booster)
+        check_agreement(forest.predict, margins_of, train.features)
+        return Trees(forest, train.classes)
+
+    return build
