@@ -3,6 +3,7 @@
 import hmac
 import json
 from collections.abc import Callable
+from contextlib import ExitStack
 from importlib.metadata import version
 from typing import Any
 
@@ -30,8 +31,24 @@ _READERS: dict[str, Reader] = {"application/json": table_from_json, "text/csv": 
 #: Smaller requests are answered sooner than a thread could be handed the work.
 _INLINE_BYTES = 16_384
 _LARGE_REQUESTS_AT_ONCE = 2
+#: Only a few bodies may grow past this size at once. The others' senders are made to wait.
+_SMALL_BODY_BYTES, _LARGE_BODIES_AT_ONCE = 262_144, 4
+_QUEUE_SECONDS = 60
+#: An upload ends when it pauses for this long, or falls this far behind the slowest rate.
+STALL_SECONDS, _SLOWEST_BYTES_PER_SECOND = 15.0, 20_000
 _LINGER_SECONDS = 10
-_ERROR_CODES = {401: "UNAUTHENTICATED", 403: "PERMISSION_DENIED", 500: "INTERNAL_ERROR"}
+_ERROR_CODES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    408: "DEADLINE_EXCEEDED",
+    500: "INTERNAL_ERROR",
+    503: "TEMPORARILY_UNAVAILABLE",
+}
+_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    408: {"Connection": "close"},
+    503: {"Connection": "close", "Retry-After": "5"},
+}
 
 
 class _Refusal(JSONResponse):
@@ -42,7 +59,7 @@ class _Refusal(JSONResponse):
             "error_code": _ERROR_CODES.get(status, "BAD_REQUEST"),
             "message": message.encode(errors="replace").decode(),
         }
-        super().__init__(content, status, {"WWW-Authenticate": "Bearer"} if status == 401 else None)
+        super().__init__(content, status, _HEADERS.get(status))
         self._unread = unread
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -60,6 +77,7 @@ class _Routes:
     def __init__(self, live: LiveModel, max_bytes: int, token: str | None, hosts: set[str]) -> None:
         self._live, self._max_bytes, self._token, self._hosts = live, max_bytes, token, hosts
         self._threads = anyio.CapacityLimiter(_LARGE_REQUESTS_AT_ONCE)
+        self._large_bodies = anyio.Semaphore(_LARGE_BODIES_AT_ONCE)
         self._release = version("lotcast")
 
     def _refuse_stranger(self, request: Request) -> Response | None:
@@ -94,27 +112,41 @@ class _Routes:
         media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
         if media_type not in _READERS:
             return _Refusal(415, f"Set Content-Type to {' or '.join(_READERS)}.", unread=True)
-        body = await self._body(request)
-        if isinstance(body, Response):
-            return body
-        as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
-        work = (self._live, _READERS[media_type], body, as_csv)
-        if len(body) <= _INLINE_BYTES:
-            return _answer(*work)
-        return await anyio.to_thread.run_sync(_answer, *work, limiter=self._threads)
+        with ExitStack() as held:
+            body = await self._body(request, held)
+            if isinstance(body, Response):
+                return body
+            as_csv = request.headers.get("accept", "").lower().startswith("text/csv")
+            work = (self._live, _READERS[media_type], body, as_csv)
+            if len(body) <= _INLINE_BYTES:
+                return _answer(*work)
+            return await anyio.to_thread.run_sync(_answer, *work, limiter=self._threads)
 
-    async def _body(self, request: Request) -> bytes | Response:
+    async def _body(self, request: Request, held: ExitStack) -> bytes | Response:
         """Counted as it arrives, since a chunked body declares no length."""
         declared = int(request.headers.get("content-length", 0))
-        body, has_more = bytearray(), True
+        body, has_more, has_place = bytearray(), True, False
+        deadline = anyio.current_time() + STALL_SECONDS
         while max(declared, len(body)) <= self._max_bytes:
             if not has_more:
                 return bytes(body)
-            message = await request.receive()
+            if len(body) > _SMALL_BODY_BYTES and not has_place:
+                with anyio.move_on_after(_QUEUE_SECONDS) as queue:
+                    await self._large_bodies.acquire()
+                if queue.cancelled_caught:
+                    return _Refusal(503, "Too many large requests at once. Try again.", unread=True)
+                held.callback(self._large_bodies.release)
+                has_place, deadline = True, anyio.current_time() + STALL_SECONDS
+            with anyio.CancelScope(deadline=deadline) as upload:
+                message = await request.receive()
+            if upload.cancelled_caught:
+                return _Refusal(408, "The request's body stopped arriving. Send it again.")
             if message["type"] == "http.disconnect":
                 return Response(status_code=400)
-            body += message.get("body", b"")
+            body += (chunk := message.get("body", b""))
             has_more = message.get("more_body", False)
+            earned = len(chunk) / _SLOWEST_BYTES_PER_SECOND
+            deadline = min(deadline + earned, anyio.current_time() + STALL_SECONDS)
         return _Refusal(
             413,
             f"The request is over {self._max_bytes:,} bytes, the limit. Send fewer rows at a "
