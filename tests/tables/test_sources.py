@@ -175,12 +175,43 @@ def test_queries(tmp_path, monkeypatch, cells):
         "nodriver://me:hunter2@db/x",
         "nodriver://me:a@hunter2@db/x",
         "nodriver://db/x?password=hunter2",
+        "nodriver://db/x?password=%3Bhunter2",
+        "nodriver://db/x?private_key=hunter2",
+        "nodriver://db/x?user=${USER}&API_KEY=hunter2",
+        "nodriver://db/x?token=${TOKEN}hunter2",
+        "nodriver:///?odbc_connect=UID=me;PWD = {hunter2};Encrypt=yes",
+        "nodriver:///?odbc_connect=UID%3Dme%3BPWD%3Dhunter2%3BEncrypt%3Dyes",
     ],
 )
 def test_a_literal_password_is_refused_and_never_shown(url):
     with pytest.raises(UserError, match="holds a password") as refusal:
         read_table(url, ReadOptions(query="select 1"))
     assert "hunter2" not in f"{refusal.value} {describe_source(url)}"
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "/?odbc_connect=DRIVER={ODBC Driver 18};SERVER=db;UID=me@plant;PWD=${DB_PASSWORD};A=b",
+        "/?odbc_connect=DRIVER={ODBC Driver 18};PWD={${DB_PASSWORD}};Encrypt=yes",
+        "/?odbc_connect=UID%3Dme%3BPWD%3D${DB_PASSWORD}%3BEncrypt%3Dyes",
+        "/?odbc_connect=UID%3Dme%3BPWD%3D%7B%24%7BDB_PASSWORD%7D%7D%3BEncrypt%3Dyes",
+        "me:${DB_PASSWORD}@db:1433/x?authentication=ActiveDirectoryPassword&app=me@plant",
+        "db/x?api_key=${DB_PASSWORD}&sslkey=/etc/client.key&private_key_file=key.p8",
+    ],
+)
+def test_a_variable_stands_for_a_secret_wherever_it_is(rest, monkeypatch):
+    monkeypatch.delenv("DB_PASSWORD", raising=False)
+    with pytest.raises(UserError, match="Set the environment variable DB_PASSWORD"):
+        read_table(f"nodriver://{rest}", ReadOptions(query="select 1"))
+
+
+def test_a_percent_sign_in_a_path_opens_no_other_database(tmp_path):
+    for name, value in (("a%20b.db", 1), ("a b.db", 2)):
+        with closing(sqlite3.connect(tmp_path / name)) as database:
+            database.executescript(f"CREATE TABLE t (x); INSERT INTO t VALUES ({value});")
+    table = read_table(f"sqlite:///{tmp_path}/a%20b.db", ReadOptions(query="select x from t"))
+    assert table.frame.x.tolist() == [1]
 
 
 @pytest.mark.skipif(not MESSY.exists(), reason="needs the shared data")

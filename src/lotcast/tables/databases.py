@@ -10,15 +10,24 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from lotcast.core.errors import UserError
+from lotcast.core.files import not_found
 from lotcast.tables.arrays import from_objects
 from lotcast.tables.keys import column_names
 from lotcast.tables.limits import check_width
 from lotcast.tables.parts import Part
 
-_VARIABLE = re.compile(r"\$\{(\w+)\}")
-_SECRETS = re.compile(
-    r"://[^:/]*:(.+)@|(?:password|passwd|pwd|secret|token)(?:=|%3D)([^&;]+)", re.I
+#: As typed, or as it reads once a whole ODBC string has been URL-encoded.
+_VARIABLE = re.compile(r"(?:\$|%24)(?:\{|%7B)(\w+)(?:\}|%7D)", re.I)
+_PASSWORD = re.compile(r"^[^:]*://[^:/]*:([^@]*)@")
+#: A parameter that holds a secret, with its value. `sslkey` is the name of a file.
+_SECRET = re.compile(
+    r"""(?:pass(?:word|wd|phrase|code)?|pwd|secret|token|(?<!ssl)key|sig(?:nature)?
+        |credentials(?:_base64|_info)?)
+    (?:[\s+]|%20)* (?: =([^&;]*) | %3D(.*?)(?=%3B|[&;]|$) )""",
+    re.I | re.X,
 )
+#: ODBC takes a value in braces.
+_STAND_IN = re.compile(rf"(?:[\s+{{]|%20|%7B)*{_VARIABLE.pattern}(?:[\s+}}]|%20|%7D)*", re.I)
 _REFUSALS = re.compile(
     r"password|authentication|denied|login failed|does not exist|unknown database", re.I
 )
@@ -47,12 +56,12 @@ def sqlite_file(url: str) -> Path | None:
 
 def check_url(url: str) -> None:
     """Refuse a password in the URL itself: recipes and run parameters are stored and shown."""
-    for secret in _SECRETS.finditer(url):
-        if not _VARIABLE.fullmatch(secret[1] or secret[2]):
-            raise UserError(
-                f"The URL of {describe_url(url)} holds a password. Put it in an environment "
-                "variable, and write ${DB_PASSWORD} in its place (in single quotes in a shell)."
-            )
+    values = _PASSWORD.findall(url) + [a or b for a, b in _SECRET.findall(url)]
+    if any(value and not _STAND_IN.fullmatch(value) for value in values):
+        raise UserError(
+            f"The URL of {describe_url(url)} holds a password or key. Put it in an environment "
+            "variable, and write ${DB_PASSWORD} in its place (in single quotes in a shell)."
+        )
 
 
 def read_query(url: str, query: str | None) -> Iterator[Part]:
@@ -69,7 +78,7 @@ def read_query(url: str, query: str | None) -> Iterator[Part]:
     if unset := [name for name in _VARIABLE.findall(url) if name not in os.environ]:
         raise UserError(f"Set the environment variable {unset[0]}, which {source} needs.")
     if (file := sqlite_file(url)) and not file.is_file():
-        raise UserError(f"There is no database file {file}. Check the path.")
+        raise not_found(file, f"There is no database file {file}. Check the path.")
 
     def reason(error: Exception) -> str:
         text = str(getattr(error, "orig", None) or error)
@@ -78,10 +87,10 @@ def read_query(url: str, query: str | None) -> Iterator[Part]:
         return " ".join(text.split())[:300]
 
     try:
-        engine = sqlalchemy.create_engine(
-            _VARIABLE.sub(lambda variable: quote(os.environ[variable[1]], safe=""), url),
-            poolclass=sqlalchemy.NullPool,
-        )
+        filled = _VARIABLE.sub(lambda variable: quote(os.environ[variable[1]], safe=""), url)
+        # SQLAlchemy would read a %20 in the file's path as a space, and open another.
+        address = sqlalchemy.make_url(filled).set(database=str(file) if file else None)
+        engine = sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool)
     except (SQLAlchemyError, ImportError, ValueError) as error:
         raise UserError(
             f"Cannot use {source}: {reason(error)}. Check the URL and install its driver."

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from lotcast.core.errors import UserError, suggestion
+from lotcast.core.files import not_found
 from lotcast.tables.databases import describe_url, is_url
 from lotcast.tables.parts import Source
 
@@ -54,10 +55,12 @@ def require_files(source: str | Path) -> list[Path]:
         return files
     path = Path(source).expanduser()
     if path.is_dir() or is_pattern(path):
-        raise UserError(f"{source} holds no CSV, Parquet or Excel file. Check the path.")
+        folder = next(part for part in (path, *path.parents) if not is_pattern(part))
+        message = f"{source} holds no CSV, Parquet or Excel file. Check the path."
+        raise not_found(folder / "*", message)
     beside = [file.name for file in path.parent.glob("*") if file.suffix.lower() in _SUFFIXES]
     hint = suggestion(path.name, beside) if beside else "Check the path."
-    raise UserError(f"There is no file {source}. {hint}")
+    raise not_found(path, f"There is no file {source}. {hint}")
 
 
 def _natural_order(path: Path) -> list[str | int]:
