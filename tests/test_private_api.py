@@ -95,7 +95,7 @@ def test_mlflow_serves_the_store_and_answers_a_probe():
 
 def test_mlflow_creates_a_store_that_can_be_moved(tmp_path):
     database, before, after = tmp_path / "store.db", tmp_path / "before", tmp_path / "after"
-    private_api.mlflow_create_store(database, before.as_uri())
+    private_api.mlflow_create_store(f"sqlite:///{database}", before.as_uri())
     mlflow = MlflowClient(f"sqlite:///{database}")
     run = mlflow.create_run("0").info
     assert private_api.mlflow_local_folder(run.artifact_uri).is_relative_to(before)

@@ -5,6 +5,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from lotcast.core.errors import UserError
+from lotcast.core.resources import save_address_space
 
 if TYPE_CHECKING:
     from lotcast.api import train
@@ -18,6 +19,7 @@ os.environ.setdefault("DO_NOT_TRACK", "1")
 os.environ.setdefault("PREFECT_SERVER_ANALYTICS_ENABLED", "false")
 os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
 os.environ.setdefault("MLFLOW_DISABLE_AGENT_HINT", "1")
+save_address_space()
 
 
 def __getattr__(name: str) -> Any:

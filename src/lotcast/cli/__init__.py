@@ -15,6 +15,7 @@ import typer
 
 from lotcast.core.errors import UserError
 from lotcast.core.processes import collect_rarely
+from lotcast.core.resources import require_address_space
 
 #: `--budget` counts from here.
 STARTED = time.monotonic()
@@ -25,6 +26,8 @@ _COMMANDS = (
 )
 #: What Typer exits with after Ctrl-C.
 _INTERRUPTED = 130
+#: What the libraries of a prediction map.
+_LEAST_ADDRESS_SPACE = 0.8e9
 
 app = typer.Typer(
     help="Predict product quality from process data, and keep the model current.",
@@ -46,12 +49,16 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
+    from lotcast.operations.workspace.health import explaining_faults
     from lotcast.operations.workspace.home import Workspace
 
+    require_address_space(_LEAST_ADDRESS_SPACE)
+    context.with_resource(explaining_faults(Workspace.current()))
     if not os.environ.get("PREFECT_API_URL"):
         os.environ["PREFECT_HOME"] = str(Workspace.current().prefect_home)
         # Prefect warns if it is imported before the workspace exists.
@@ -62,6 +69,8 @@ def _describe(error: Exception) -> str:
     is_full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
     if is_full or "database or disk is full" in str(error):
         return "The disk is full. Free some space, as with `lotcast gc`, and run this again."
+    if isinstance(error, MemoryError):
+        return "Out of memory. Use fewer rows or columns, or give the command more memory."
     if isinstance(error, OSError):
         return str(error)
     return f"{type(error).__name__}: {error} LOTCAST_DEBUG=1 shows where."
@@ -88,7 +97,8 @@ def main() -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        load_commands()(prog_name="lotcast")
+        # On Windows, Click would expand the globs and ${VARIABLES} that are meant for Lotcast.
+        load_commands()(prog_name="lotcast", windows_expand_args=False)
     except UserError as error:
         fail(str(error), 2)
     except Exception as error:

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import UUID
@@ -123,6 +123,35 @@ async def prefect_next_run(**cron_schedule: Any) -> datetime | None:
     return next(iter(await CronSchedule(**cron_schedule).get_dates(n=1)), None)
 
 
+def prefect_erase_history(database: sqlite3.Connection, before: float, dry_run: bool) -> int:
+    """Delete the flow runs that ended before that time, and the events. Returns how many runs.
+
+    Prefect's own vacuum needs a running server, which does not start on a full disk.
+    """
+    limit = [f"{datetime.fromtimestamp(before, UTC):%Y-%m-%d %H:%M:%S.%f}"]
+    runs = database.execute(
+        """SELECT id FROM flow_run WHERE coalesce(end_time, state_timestamp) < ?
+        AND state_type IN ('COMPLETED', 'FAILED', 'CRASHED', 'CANCELLED')""",
+        limit,
+    ).fetchall()
+    if dry_run:
+        return len(runs)
+    # States and task runs go with their flow run. Small steps need little room for their log.
+    database.execute("PRAGMA foreign_keys = ON")
+    database.execute("PRAGMA wal_autocheckpoint = 100")
+    for run in runs:
+        with database:
+            for table in ("log", "artifact", "artifact_collection"):
+                database.execute(f"DELETE FROM {table} WHERE flow_run_id = ?", run)
+            database.execute("DELETE FROM flow_run WHERE id = ?", run)
+    for table in ("event_resources", "events"):
+        some = f"SELECT rowid FROM {table} WHERE occurred < ? LIMIT 100"
+        while database.execute(f"DELETE FROM {table} WHERE rowid IN ({some})", limit).rowcount:
+            database.commit()
+        database.commit()
+    return len(runs)
+
+
 def mlflow_app_factory() -> Callable[[str, str], "ASGIApp"]:
     """Import MLflow's server, and return a function from store and artifact URIs to its app."""
     from mlflow.server import constants, fastapi_app, handlers
@@ -136,19 +165,44 @@ def mlflow_app_factory() -> Callable[[str, str], "ASGIApp"]:
     return create
 
 
-def mlflow_create_store(database: Path, artifacts: str) -> None:
+def mlflow_create_store(url: str, artifacts: str) -> None:
     """Create a SQLite tracking store with that artifact URI, and close it."""
     from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
-    SqlAlchemyStore(f"sqlite:///{database}", artifacts).engine.dispose()
+    SqlAlchemyStore(url, artifacts).engine.dispose()
+
+
+def mlflow_schemas() -> list[str]:
+    """The schema revisions that the installed MLflow knows, from its own back to the first."""
+    from alembic.script import ScriptDirectory
+    from mlflow.store.db.utils import _get_alembic_config
+
+    scripts = ScriptDirectory.from_config(_get_alembic_config(""))
+    return [script.revision for script in scripts.walk_revisions()]
+
+
+def mlflow_schema(store: sqlite3.Connection) -> str:
+    """The schema revision of a store."""
+    return str(store.execute("SELECT version_num FROM alembic_version").fetchone()[0])
+
+
+def mlflow_migrate(url: str) -> None:
+    """Bring a store to the installed MLflow's schema, as `mlflow db upgrade` does."""
+    from mlflow.store.db.utils import _upgrade_db
+    from sqlalchemy import NullPool, create_engine
+
+    _upgrade_db(create_engine(url, poolclass=NullPool))
+
+
+def mlflow_artifact_root(store: sqlite3.Connection) -> str:
+    """The URI of the artifacts where the store was last used, by MLflow's own first experiment."""
+    query = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
+    return str(store.execute(query).fetchone()[0]).removesuffix("/0")
 
 
 def mlflow_relocate(store: sqlite3.Connection, artifacts: str) -> None:
     """Rewrite the store's absolute paths to lie under the URI `artifacts`, all or none."""
-    # MLflow's own first experiment tells where the store was last used.
-    query = "SELECT artifact_location FROM experiments WHERE experiment_id = 0"
-    former = store.execute(query).fetchone()[0].removesuffix("/0")
-    if former == artifacts:
+    if (former := mlflow_artifact_root(store)) == artifacts:
         return
     with store:
         for table, column in _MLFLOW_PATH_COLUMNS:

@@ -1,11 +1,9 @@
 """How large a table may be."""
 
-from contextlib import suppress
-from pathlib import Path
-
 import psutil
 
 from lotcast.core.errors import UserError
+from lotcast.core.resources import address_space, free_memory
 
 MAX_COLUMNS = 20_000
 MAX_CELL_CHARACTERS = 131_072  # also the csv module's own limit
@@ -35,15 +33,7 @@ def check_expansion(packed: int, unpacked: int, source: str) -> None:
 
 def available_memory() -> int:
     """The bytes this process can still take, within a container's or a ulimit's cap."""
-    process = psutil.Process()
-    used = process.memory_info()
-    room = [psutil.virtual_memory().available]
-    for cap in ("memory.max", "memory/memory.limit_in_bytes"):
-        with suppress(OSError, ValueError):
-            room.append(int(Path("/sys/fs/cgroup", cap).read_text()) - used.rss)
-    if hasattr(psutil, "RLIMIT_AS") and (address_space := process.rlimit(psutil.RLIMIT_AS)[0]) > 0:
-        room.append(address_space - used.vms)
-    return int(min(room))
+    return int(min(free_memory(), address_space() - psutil.Process().memory_info().vms))
 
 
 def check_memory(more_bytes: float, source: str) -> None:

@@ -1,4 +1,3 @@
-import shlex
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +9,7 @@ from lotcast.cli.commands.recommend import describe_advice
 from lotcast.cli.commands.train import describe
 from lotcast.cli.options import AsJson
 from lotcast.cli.output import columns, finish, note
+from lotcast.core.processes import shell_word
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -65,7 +65,7 @@ def demo(
     write_report(grade.model, report, GateOutcome(grade.promoted, grade.reason))
 
     rates = tables["lots"].filter(regex="^(lot|n|rate_.*)$")
-    model, rows = "demo" if grade.promoted else f"demo/{grade.version}", shlex.quote(str(planned))
+    model, rows = "demo" if grade.promoted else f"demo/{grade.version}", shell_word(str(planned))
     finish(
         as_json,
         grade.to_json() | {"report": str(report), "files": {n: str(f) for n, f in files.items()}},

@@ -19,7 +19,7 @@ from prefect.client.schemas.responses import FlowRunResponse, SetStateStatus
 from prefect.settings import get_current_settings
 from prefect.states import Cancelled, Pending
 
-from lotcast.core.processes import python_module, stop_process
+from lotcast.core.processes import start_module, stop_process
 from lotcast.operations.scheduling.schedules import deployments, job_of, model_of
 from lotcast.operations.servers.flow_runs import UNFINISHED, close_flow_run
 from lotcast.operations.workspace.home import Workspace
@@ -74,13 +74,14 @@ class Runner:
     def _spawn(self, job: str, flow_run: UUID) -> "subprocess.Popen[bytes]":
         prefect = get_current_settings().to_environment_variables(exclude_unset=True)
         with (self._workspace.folder("logs") / "schedules.log").open("a") as log:
-            return subprocess.Popen(
-                python_module("lotcast.flows.scheduled_run", job, flow_run, os.getpid()),
+            return start_module(
+                "lotcast.flows.scheduled_run",
+                job,
+                flow_run,
+                os.getpid(),
                 env=os.environ | prefect | {"LOTCAST_HOME": str(self._workspace.home)},
-                stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
-                start_new_session=True,
             )
 
     def _collect(self, client: SyncPrefectClient) -> None:

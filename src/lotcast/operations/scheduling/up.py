@@ -1,10 +1,9 @@
 """`lotcast up`: the two servers and the schedule runner, started and stopped together."""
 
-import errno
 import os
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 from filelock import Timeout
 
@@ -13,6 +12,7 @@ from lotcast.operations.servers.connection import PrefectConnection, outside_url
 from lotcast.operations.servers.guard import is_loopback
 from lotcast.operations.servers.notice import Notice, posted
 from lotcast.operations.servers.server import Kind, Server, free_port, new_login
+from lotcast.operations.workspace.health import diagnose
 from lotcast.operations.workspace.home import Workspace
 
 _USUAL_PORTS = {"prefect": 4200, "mlflow": 5000}
@@ -31,12 +31,13 @@ def _logins(host: str) -> list[str]:
 
 
 def _port(kind: Kind, host: str, wanted: int | None) -> int:
-    """With no wish, the usual port, or any other if that is taken."""
+    """With no wish, the usual port, or any other if that is taken or reserved."""
+    if wanted is None:
+        with suppress(OSError):
+            return free_port(host, _USUAL_PORTS[kind])
     try:
-        return free_port(host, _USUAL_PORTS[kind] if wanted is None else wanted)
+        return free_port(host, wanted or 0)
     except OSError as error:
-        if wanted is None and error.errno == errno.EADDRINUSE:
-            return free_port(host)
         raise UserError(
             f"Cannot listen: {error.strerror}. Choose another --{kind}-port or --host."
         ) from None
@@ -113,6 +114,7 @@ class Up(ExitStack):
                 # A schedule may be removed in the middle of a poll, and the rest must go on.
                 if was_reached:
                     why = "Prefect's server does not answer" if is_transient(error) else repr(error)
-                    self._report(f"Cannot look for due runs: {why}. Still trying.")
+                    cause = diagnose(self._workspace) or f"{why}."
+                    self._report(f"Cannot look for due runs: {cause} Still trying.")
                 was_reached = False
             time.sleep(_POLL_SECONDS)

@@ -8,11 +8,15 @@ from typing import Any
 
 from lotcast.core import private_api
 from lotcast.core.errors import UserError
+from lotcast.core.resources import require_address_space
 from lotcast.operations.servers.ephemeral import ephemeral_server, loading_server
 from lotcast.operations.servers.notice import running_up
+from lotcast.operations.workspace.health import explaining_faults
 from lotcast.operations.workspace.home import Workspace
 
 _ANSWER_SECONDS = 10
+#: A small training maps up to 1.1 GB in one process.
+_FLOW_ADDRESS_SPACE = 1.3e9
 
 
 def is_inside_flow() -> bool:
@@ -38,6 +42,7 @@ def warm_up() -> None:
     """Let the ephemeral server load while the input is checked, which leaves a core idle."""
     if is_inside_flow():
         return
+    require_address_space(_FLOW_ADDRESS_SPACE)
     _silence_console()
     workspace = Workspace.current()
     if not (outside_url() or _up_address(workspace)):
@@ -61,6 +66,7 @@ class PrefectConnection:
         if is_inside_flow():
             return
         _silence_console()
+        require_address_space(_FLOW_ADDRESS_SPACE)
         workspace.require_space()
         if outside_url() is None:
             self._address = _up_address(workspace)
@@ -88,7 +94,10 @@ class PrefectConnection:
             }
         # Two retries take about 6 s for each request, where Prefect's five take over a minute.
         patience: dict[Any, Any] = {settings.PREFECT_CLIENT_MAX_RETRIES: 2}
-        with settings.temporary_settings(chosen, set_defaults=patience):
+        with (
+            explaining_faults(self._workspace),
+            settings.temporary_settings(chosen, set_defaults=patience),
+        ):
             if self._server is not None:
                 self._server.wait_until_ready()
             elif self._address is None:

@@ -1,13 +1,14 @@
 """The file by which other commands find a running `lotcast up`."""
 
 import json
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from pathlib import Path
 
 import psutil
 
-from lotcast.core.files import atomic
 from lotcast.operations.workspace.home import Workspace
 
 _FILE = "up.json"
@@ -33,9 +34,11 @@ def _author(workspace: Workspace, pid: int | None = None) -> list[object]:
 def posted(workspace: Workspace, notice: Notice) -> Iterator[None]:
     """Keep the notice in the workspace while the block runs."""
     path = workspace.home / _FILE
-    with atomic(path) as partial:
-        partial.touch(0o600)
+    # The login is for this user alone. On Windows the private folder sees to that.
+    with tempfile.TemporaryDirectory(dir=workspace.home) as private:
+        (partial := Path(private, _FILE)).touch(0o600)
         partial.write_text(json.dumps({"author": _author(workspace), "notice": asdict(notice)}))
+        partial.replace(path)
     try:
         yield
     finally:

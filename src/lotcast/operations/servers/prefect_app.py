@@ -12,7 +12,7 @@ from starlette.types import ASGIApp
 from lotcast.core import private_api
 from lotcast.operations.servers.prefect_front import PrefectFront
 from lotcast.operations.workspace.blank_databases import copy_blank, keep_blank
-from lotcast.operations.workspace.home import Workspace
+from lotcast.operations.workspace.home import Workspace, sqlite_url
 
 _SETTINGS = {
     "PREFECT_SERVER_DATABASE_MIGRATE_ON_START": "false",
@@ -28,17 +28,15 @@ _EPHEMERAL_SETTINGS = {
     "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
     "PREFECT_SERVER_SERVICES_TRIGGERS_ENABLED": "false",
 }
-#: They would send the server to another database, or put a second password before it.
-_OVERRULED = ("DATABASE_CONNECTION_URL", "DATABASE_DRIVER", "AUTH_STRING", "PREFECT_API_URL")
 
 
 def load(workspace: Workspace, kind: str) -> None:
     """Configure and import Prefect's server, without touching the workspace."""
-    for name in [n for n in os.environ if n.startswith("PREFECT_") and n.endswith(_OVERRULED)]:
-        del os.environ[name]
     home = workspace.prefect_home
     os.environ.update(_SETTINGS | (_EPHEMERAL_SETTINGS if kind == "ephemeral" else {}))
     os.environ.update(PREFECT_HOME=str(home), PREFECT_SERVER_UI_STATIC_DIRECTORY=str(home / "ui"))
+    url = sqlite_url(workspace.prefect_database, "sqlite+aiosqlite")
+    os.environ.update(PREFECT_SERVER_DATABASE_CONNECTION_URL=url)
     private_api.prefect_app_factory()
 
 
@@ -53,7 +51,8 @@ def create(workspace: Workspace, kind: str) -> ASGIApp:
 
 def _prepare_database(workspace: Workspace) -> None:
     """Migrate only when Prefect's version has changed: even finding nothing to do is slow."""
-    database = workspace.folder("prefect") / "prefect.db"
+    workspace.folder("prefect")
+    database = workspace.prefect_database
     # A first migration that was cut short starts over. Nothing else has been stored yet.
     unfinished = database.with_name("being-created")
     if unfinished.exists():
@@ -64,9 +63,11 @@ def _prepare_database(workspace: Workspace) -> None:
         unfinished.touch()
     stamp = zlib.crc32(version("prefect").encode()) >> 1
     with closing(sqlite3.connect(database, timeout=60)) as connection:
-        if connection.execute("PRAGMA user_version").fetchall() != [(stamp,)]:
+        # Lotcast 0.1.0 could stamp an empty file, and keep that as the blank one.
+        is_empty = not connection.execute("SELECT name FROM sqlite_master").fetchall()
+        if is_empty or connection.execute("PRAGMA user_version").fetchall() != [(stamp,)]:
             asyncio.run(private_api.prefect_migrate())
             connection.execute(f"PRAGMA user_version = {stamp}")
     unfinished.unlink(missing_ok=True)
-    if is_new:
+    if is_empty:
         keep_blank("prefect", database)

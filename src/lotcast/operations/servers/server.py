@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from typing import Literal
 
-from lotcast.core.processes import python_module, stop_process
+from lotcast.core.processes import start_module, stop_process
 from lotcast.operations.servers.guard import basic_header
 from lotcast.operations.workspace.home import Workspace
 
@@ -40,13 +40,14 @@ class Server:
         self.log = workspace.home / "logs" / f"{kind}.log"
         self.url = ""
         self.login: str | None = None
-        self._process = subprocess.Popen(
-            python_module("lotcast.operations.servers.server_process", kind, os.getpid()),
-            env=os.environ | {"LOTCAST_HOME": str(workspace.home)},
-            stdin=subprocess.PIPE,
+        # The user's settings for Prefect are meant for their own server and its database.
+        env = {name: v for name, v in os.environ.items() if not name.upper().startswith("PREFECT_")}
+        self._process = start_module(
+            "lotcast.operations.servers.server_process",
+            kind,
+            os.getpid(),
+            env=env | {"LOTCAST_HOME": str(workspace.home)},
             stdout=subprocess.DEVNULL,
-            # Ctrl-C is for the parent, which still needs the server to record it.
-            start_new_session=True,
         )
 
     def listen(self, host: str, port: int, logins: list[str]) -> None:
@@ -57,8 +58,9 @@ class Server:
         order = {"host": host, "port": port, "logins": logins, "log": str(self.log)}
         assert self._process.stdin is not None
         # A pipe, since other users can read a command line. A dead child shows in the wait.
-        with suppress(BrokenPipeError), self._process.stdin as pipe:
-            pipe.write(json.dumps(order).encode() + b"\n")
+        with suppress(OSError):
+            self._process.stdin.write(json.dumps(order).encode() + b"\n")
+            self._process.stdin.flush()
 
     @property
     def is_alive(self) -> bool:

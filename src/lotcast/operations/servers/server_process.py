@@ -9,7 +9,7 @@ import sys
 import warnings
 from pathlib import Path
 
-from lotcast.core.processes import exit_with_parent
+from lotcast.core.processes import accept_stop, exit_with_parent
 from lotcast.operations.servers.guard import Guard
 from lotcast.operations.workspace.home import Workspace
 
@@ -21,6 +21,8 @@ def _serve(kind: str, parent: int) -> None:
     import uvicorn
 
     workspace = Workspace.current()
+    # Prefect obeys a .env, prefect.toml or pyproject.toml in the working directory. Here is none.
+    os.chdir(Path(__file__).parent)
     name = "tracking.mlflow_app" if kind == "mlflow" else "servers.prefect_app"
     module = importlib.import_module(f"lotcast.operations.{name}")
     # Standard error is still the user's terminal, and the workspace may not exist yet.
@@ -29,6 +31,7 @@ def _serve(kind: str, parent: int) -> None:
     if not (line := sys.stdin.readline()):
         return
     order = json.loads(line)
+    accept_stop()
     with Path(order["log"]).open("a") as log:
         os.dup2(log.fileno(), 2)
     app = Guard(module.create(workspace, kind), order["logins"])

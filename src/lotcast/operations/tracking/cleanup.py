@@ -1,4 +1,4 @@
-"""Free what old trainings left behind. Registered versions and their runs stay as they are."""
+"""Free what old trainings left behind. Registered versions go only if that is asked for."""
 
 import shutil
 import sqlite3
@@ -8,10 +8,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlflow.entities import Run, ViewType
+from mlflow.entities.model_registry import ModelVersion
 
 from lotcast.core import private_api
+from lotcast.core.errors import UserError
+from lotcast.operations.tracking.champions import REJECTED, champions
 from lotcast.operations.tracking.orphans import PARENT, is_ours
-from lotcast.operations.tracking.references import MODEL_FOLDER
+from lotcast.operations.tracking.references import MODEL_FOLDER, RECORD_FOLDER
+from lotcast.operations.tracking.registry import aliases
 from lotcast.operations.tracking.store import client, find_runs, has_store, outside_uri
 from lotcast.operations.workspace.claims import abandoned
 from lotcast.operations.workspace.home import Workspace
@@ -26,8 +30,10 @@ class Freed:
     #: The saved trials of interrupted trainings, which can then no longer resume.
     journals: int = 0
     trial_runs: int = 0
-    #: Models that an interrupted training wrote but never registered.
+    #: Models that were never registered, or whose version has been deleted.
     unregistered_models: int = 0
+    versions: int = 0
+    flow_runs: int = 0
     bytes: int = 0
 
 
@@ -36,60 +42,76 @@ def _size(folder: Path) -> int:
 
 
 class Cleanup:
-    """The work of `lotcast gc`: removes trial data and leftovers older than `days`."""
+    """The work of `lotcast gc`: removes history and leftovers older than `days`."""
 
-    def __init__(self, workspace: Workspace, days: float, dry_run: bool) -> None:
-        self._workspace, self._dry_run = workspace, dry_run
+    def __init__(self, workspace: Workspace, days: float, dry_run: bool, versions: bool) -> None:
+        self._workspace, self._dry_run, self._versions = workspace, dry_run, versions
         self._before = time.time() - days * _DAY_SECONDS
         self._freed = Freed()
 
     def run(self) -> Freed:
         """Remove them, or in a dry run only count them."""
         if self._workspace.home.exists():
+            self._workspace.require_writable()
+            if self._workspace.is_full and not self._dry_run:
+                self._workspace.reserve.unlink(missing_ok=True)
             for folder in abandoned(self._workspace, "scratch"):
                 self._remove(folder)
             for folder in abandoned(self._workspace, "trials"):
                 if max(path.stat().st_mtime for path in (folder, *folder.iterdir())) < self._before:
                     self._freed.journals += 1
                     self._remove(folder)
+        if self._workspace.prefect_database.exists():
+            self._clean_prefect()
         if has_store():
-            experiments = page = client().search_experiments()
+            experiments = page = client().search_experiments(ViewType.ALL)
             while page.token:
-                page = client().search_experiments(page_token=page.token)
+                page = client().search_experiments(ViewType.ALL, page_token=page.token)
                 experiments += page
             for experiment in experiments:
-                self._clean(experiment.experiment_id)
+                self._clean(experiment.experiment_id, experiment.name)
             if self._freed.trial_runs and not self._dry_run and outside_uri() is None:
-                self._shrink_store()
+                self._shrink(self._workspace.tracking_database)
         return self._freed
 
     def _remove(self, folder: Path) -> None:
         self._freed.bytes += _size(folder)
         if not self._dry_run:
-            shutil.rmtree(folder)
+            # Windows keeps a file that a program still has open. A later clean-up takes it.
+            shutil.rmtree(folder, ignore_errors=True)
 
-    def _clean(self, experiment: str) -> None:
+    def _clean_prefect(self) -> None:
+        path = self._workspace.prefect_database
+        with closing(sqlite3.connect(path, timeout=60)) as database:
+            runs = private_api.prefect_erase_history(database, self._before, self._dry_run)
+        self._freed.flow_runs = runs
+        if runs and not self._dry_run:
+            self._shrink(path)
+
+    def _clean(self, experiment: str, name: str) -> None:
         # A run that is still open has no end time.
         ended = f"tags.kind = 'training' and attributes.end_time < {int(self._before * 1_000)}"
-        trainings = {run.info.run_id: run for run in find_runs(experiment, ended) if is_ours(run)}
-        if not trainings:
+        found = filter(is_ours, find_runs(experiment, ended, ViewType.ALL))
+        if not (trainings := {run.info.run_id: run for run in found}):
             return
+        # Files first: deleting rows takes space.
+        unused = self._unused_versions(name, trainings) if self._versions else set()
+        for run_id, training in trainings.items():
+            self._remove_unused_files(training, run_id in unused)
+        view_type = ViewType.ALL if outside_uri() is None else ViewType.ACTIVE_ONLY
         learners = {
             run.info.run_id
-            for run in find_runs(experiment, "tags.kind = 'learner'")
+            for run in find_runs(experiment, "tags.kind = 'learner'", view_type)
             if run.data.tags.get(PARENT) in trainings
         }
-        view_type = ViewType.ALL if outside_uri() is None else ViewType.ACTIVE_ONLY
         trials = [
             run.info.run_id
             for run in find_runs(experiment, "tags.kind = 'trial'", view_type)
             if run.data.tags.get(PARENT) in learners
         ]
         for trial in trials:
-            if not _has_version(trial):
+            if not _versions_of(trial):
                 self._delete_run(trial)
-        for training in trainings.values():
-            self._remove_unregistered_model(training)
 
     def _delete_run(self, run_id: str) -> None:
         self._freed.trial_runs += 1
@@ -100,20 +122,44 @@ class Cleanup:
         else:
             client().delete_run(run_id)
 
-    def _remove_unregistered_model(self, training: Run) -> None:
-        folder = private_api.mlflow_local_folder(training.info.artifact_uri)
-        if training.info.status == "FINISHED" or folder is None:
+    def _unused_versions(self, name: str, trainings: dict[str, Run]) -> set[str]:
+        """Delete these trainings' versions, but for those still needed. Returns their runs."""
+        runs: set[str] = set()
+        # An experiment need not have a model, nor a champion an earlier one.
+        with suppress(UserError), champions(name) as model:
+            needed = {*aliases(name).values(), max(model.versions, default=0)}
+            with suppress(UserError):
+                needed.add(model.previous())
+            for number, version in model.versions.items():
+                # The gate remembers a rejection by its version.
+                is_needed = number in needed or REJECTED in version.tags
+                if is_needed or version.run_id not in trainings:
+                    continue
+                # "Promote model" in MLflow's UI makes another version of the same files.
+                if len(_versions_of(version.run_id)) == 1:
+                    runs.add(version.run_id)
+                    if not self._dry_run:
+                        client().delete_model_version(name, str(number))
+        self._freed.versions += len(runs)
+        return runs
+
+    def _remove_unused_files(self, training: Run, lost_version: bool) -> None:
+        """Without a version a training loses its model, and if it failed or was deleted, all."""
+        info = training.info
+        if (folder := private_api.mlflow_local_folder(info.artifact_uri)) is None:
             return
-        if (folder / MODEL_FOLDER).exists() and not _has_version(training.info.run_id):
-            self._freed.unregistered_models += 1
-            self._remove(folder / MODEL_FOLDER)
         for partial in folder.glob(".partial-*"):
             self._remove(partial)
+        is_shown = info.status == "FINISHED" and info.lifecycle_stage == "active"
+        parts = [folder / MODEL_FOLDER, folder / RECORD_FOLDER] if is_shown else [folder]
+        if any(map(Path.exists, parts)) and (lost_version or not _versions_of(info.run_id)):
+            self._freed.unregistered_models += (folder / MODEL_FOLDER).exists() and not lost_version
+            for part in parts:
+                self._remove(part)
 
-    def _shrink_store(self) -> None:
-        database = self._workspace.tracking_database
+    def _shrink(self, database: Path) -> None:
         size = "SELECT page_count * page_size FROM pragma_page_count(), pragma_page_size()"
-        # A busy store keeps its size, and fills the freed pages later.
+        # A store that is busy, or has no room for a copy, keeps its size and reuses it.
         with closing(sqlite3.connect(database)) as store, suppress(sqlite3.OperationalError):
             before = store.execute(size).fetchall()[0][0]
             store.execute("VACUUM")
@@ -121,5 +167,6 @@ class Cleanup:
             store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def _has_version(run_id: str) -> bool:
-    return bool(client().search_model_versions(f"run_id = '{run_id}'", max_results=1))
+def _versions_of(run_id: str) -> list[ModelVersion]:
+    """Up to two of the versions that use a run's files."""
+    return list(client().search_model_versions(f"run_id = '{run_id}'", max_results=2))

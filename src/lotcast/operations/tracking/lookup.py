@@ -2,13 +2,15 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from urllib.parse import quote
 
 from lotcast.core import private_api
 from lotcast.models.folder import load_model
 from lotcast.models.model import FittedModel, Identity
 from lotcast.operations.tracking.references import MODEL_FOLDER, parse_reference
+from lotcast.operations.workspace.health import read_only
 from lotcast.operations.workspace.home import Workspace
 
 
@@ -16,13 +18,14 @@ def resolve(reference: str) -> tuple[Identity, Path | None]:
     """The version that `reference` names, and its run's artifact folder if the workspace has it."""
     workspace, (name, alias, number) = Workspace.current(), parse_reference(reference)
     if workspace.outside_tracking_uri is None:
-        uri = workspace.tracking_database.as_uri()
-        with suppress(sqlite3.Error), closing(sqlite3.connect(f"{uri}?mode=ro", uri=True)) as store:
+        with suppress(sqlite3.Error), read_only(workspace.tracking_database) as store:
             for version, run_id, source in private_api.mlflow_versions(store, name, alias, number):
-                folder = workspace.home / "artifacts" / name / str(run_id) / "artifacts"
-                if source == (folder / MODEL_FOLDER).as_uri():
-                    return Identity(name, version, run_id), folder
-    # MLflow handles all that is unusual, such as a deleted version or a moved workspace.
+                # The store names the place where it was last written, and may have moved since.
+                inside = f"{name}/{run_id}/artifacts"
+                root = private_api.mlflow_artifact_root(store)
+                if source == f"{root}/{quote(inside)}/{MODEL_FOLDER}":
+                    return Identity(name, version, run_id), workspace.artifacts / inside
+    # MLflow handles all that is unusual, such as a deleted version.
     from lotcast.operations.tracking import registry
 
     return registry.identity_of(registry.find_version(reference)), None

@@ -25,7 +25,7 @@ def load(workspace: Workspace, kind: str) -> None:
 
 def create(workspace: Workspace, kind: str) -> ASGIApp:
     """Prepare the store, and build the app."""
-    from lotcast.operations.tracking.store import prepare_store
+    from lotcast.operations.tracking.own_store import prepare_store
 
     uri, artifacts = prepare_store(workspace), workspace.folder("artifacts").as_uri()
     return private_api.mlflow_app_factory()(uri, artifacts)

@@ -2,21 +2,15 @@
 
 import logging
 import os
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from functools import cache
-from pathlib import Path
-from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.entities import Run, ViewType
 from mlflow.exceptions import MlflowException
 
-from lotcast.core import private_api
-from lotcast.core.files import atomic
 from lotcast.operations.tracking.outside import check_reachable
-from lotcast.operations.workspace.blank_databases import copy_blank, keep_blank
+from lotcast.operations.tracking.own_store import prepare_store
 from lotcast.operations.workspace.home import Workspace
 
 
@@ -52,39 +46,6 @@ def _open(uri: str | None, workspace: Workspace) -> MlflowClient:
         return MlflowClient(uri)
     with workspace.lock("mlflow-create"):
         return MlflowClient(uri)
-
-
-def prepare_store(workspace: Workspace) -> str:
-    """Create the workspace's store, or point a moved one at its new place. Returns its URI.
-
-    It has no write-ahead log. That needs locks that last, which a notebook loses the moment it
-    copies the workspace, and which network drives do not give.
-    """
-    database, artifacts = workspace.tracking_database, workspace.folder("artifacts")
-    # MLflow takes no lock of its own to create a store.
-    with workspace.lock("mlflow-create"):
-        if not database.exists() and not copy_blank("mlflow", database):
-            _create(database, artifacts)
-            keep_blank("mlflow", database)
-        with closing(sqlite3.connect(database, timeout=60)) as connection:
-            # MLflow stores absolute paths, so a moved store would lose its models.
-            private_api.mlflow_relocate(connection, artifacts.as_uri())
-    return f"sqlite:///{database}"
-
-
-def _create(database: Path, artifacts: Path) -> None:
-    """Built aside and then moved, so its many migrations need not each wait for the disk."""
-    from sqlalchemy import Engine, event
-
-    def skip_syncing(connection: Any, _: object) -> None:
-        connection.execute("PRAGMA synchronous = OFF")
-
-    with atomic(database) as scratch:
-        event.listen(Engine, "connect", skip_syncing)
-        try:
-            private_api.mlflow_create_store(scratch, artifacts.as_uri())
-        finally:
-            event.remove(Engine, "connect", skip_syncing)
 
 
 def experiment_id(name: str) -> str:

@@ -7,7 +7,7 @@ workspace inherits it.
 import shutil
 import uuid
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -30,7 +30,9 @@ def claim(workspace: Workspace, name: str, wait: bool = False) -> Iterator[bool]
         yield is_ours
     finally:
         if is_ours:
-            path.unlink(missing_ok=True)
+            # Windows deletes no open file. There the lock removes its own once it is released.
+            with suppress(PermissionError):
+                path.unlink(missing_ok=True)
             lock.release()
 
 

@@ -20,6 +20,7 @@ import loky
 
 from lotcast.core import private_api
 from lotcast.core.processes import exit_with_parent
+from lotcast.core.resources import free_memory, usable_cores
 
 if TYPE_CHECKING:
     from lotcast.core.dataset import Dataset
@@ -34,8 +35,15 @@ _KEEP_MEMORY = {"MALLOC_MMAP_THRESHOLD_": str(2**25), "MALLOC_TRIM_THRESHOLD_": 
 #: Loky would take a mapped table for a leak, and restart the worker with a warning.
 _NO_RESTARTS = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e15"}
 _MOST_WORKERS = 16
+#: What the command and Prefect's server have yet to load, and a worker with its cached folds.
+_OTHER_BYTES, _WORKER_BYTES = 500_000_000, 500_000_000
 
 _Fields = tuple[tuple[str, Any], ...]
+
+
+def worker_count(cores: int, memory: int) -> int:
+    """One worker for each core, or fewer if their memory would run out."""
+    return max(min(cores, (memory - _OTHER_BYTES) // _WORKER_BYTES, _MOST_WORKERS), 1)
 
 
 def _start_worker(parent: int) -> None:
@@ -119,7 +127,7 @@ class LocalWorkers(Workers):
     """Starts at once, so that the workers load their libraries while other start-up goes on."""
 
     def __init__(self, scratch: Path) -> None:
-        self._count: int = min(loky.cpu_count(), _MOST_WORKERS)
+        self._count = worker_count(usable_cores(), free_memory())
         self._folder = Path(tempfile.mkdtemp(prefix=f"{os.getpid()}-", dir=scratch))
         self._files: _Fields = ()
         self._plain = b""
