@@ -29,6 +29,8 @@ class Dataset:
     times: Array | None = None
     #: With a lab delay: the `history.offset.Offset` that the features were detached with.
     offset: Any = None
+    #: With traces: per feature, whether it is a rich summary. None once features are transformed.
+    details: Array | None = None
     #: Work that later fits on the same rows can use again, such as binned features.
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
 
@@ -75,7 +77,7 @@ class Dataset:
         if cardinalities is not None:
             padded[: len(cardinalities)] = cardinalities
         matrix = np.ascontiguousarray(features, np.float32)
-        return replace(self, features=matrix, cardinalities=padded)
+        return replace(self, features=matrix, cardinalities=padded, details=None)
 
     def random_parts(self, count: int, seed: int = 0) -> Rows:
         """Per row, one of `count` parts, with groups kept whole: for cross-fitting."""

@@ -53,6 +53,7 @@ class Shape(Settings):
     late: bool | None = None
     timed: bool | None = None
     lab_delay: bool | None = None
+    traces: bool | None = None
     metric: str | None = None
 
 

@@ -15,7 +15,7 @@ from lotcast.learners.spec import Dimension, LearnerSpec, Params, Range, Shape, 
 from lotcast.models.contents import row_holders
 from lotcast.models.member import Config
 from lotcast.recipes.recipe import Recipe
-from lotcast.transformers import LOG_TARGET, STEADY, check_transformer
+from lotcast.transformers import LOG_TARGET, STEADY, TRACE_SELECTORS, check_transformer
 from lotcast.transformers.shortlist import WIDE
 from lotcast.transformers.standardize import moments
 from lotcast.transformers.steady import tells_time
@@ -48,6 +48,8 @@ class Portfolio:
 
     def __init__(self, recipe: Recipe, data: Dataset, metric: str, is_sample: bool = False) -> None:
         self._data, self._metric, self._preprocess = data, metric, recipe.preprocess
+        #: Of the rich summaries of traces, a learner sees only a few.
+        self._width = data.width - (0 if data.details is None else int(data.details.sum()))
         self._keeps_rows = recipe.keep_rows
         self.tunes = recipe.tuning == "tpe"
         for name, given in recipe.configs.items():
@@ -124,8 +126,11 @@ class Portfolio:
         transformers = list(
             dict.fromkeys([*self._preprocess, *start.transformers, *spec.transformers])
         )
-        if self._data.width > WIDE and not start.when.min_features > WIDE:
+        if self._width > WIDE and not start.when.min_features > WIDE:
             transformers = list(dict.fromkeys(["shortlist", *transformers]))
+        if self._data.details is not None:
+            selector = next((t for t in transformers if t in TRACE_SELECTORS), TRACE_SELECTORS[0])
+            transformers = list(dict.fromkeys([selector, *transformers]))
         if _SCALINGS & set(transformers):
             # The default scaling would undo the chosen one.
             transformers = [
@@ -142,10 +147,10 @@ class Portfolio:
         categories = int(np.count_nonzero(data.cardinalities))
         counts = {
             "rows": len(data),
-            "features": data.width,
-            "cells": len(data) * data.width,
+            "features": self._width,
+            "cells": len(data) * self._width,
             "categories": categories,
-            "numbers": data.width - categories,
+            "numbers": self._width - categories,
             "classes": data.classes,
         }
         for what, count in counts.items():
@@ -159,6 +164,7 @@ class Portfolio:
             (shape.late, data.late is not None, "--late measurements"),
             (shape.timed, data.times is not None, "a --time"),
             (shape.lab_delay, data.offset is not None, "a --lab-delay"),
+            (shape.traces, data.details is not None, "--traces"),
         )
         for wanted, fact, what in facts:
             if wanted not in (None, fact):

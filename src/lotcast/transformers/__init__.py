@@ -15,6 +15,8 @@ PLAIN_TRANSFORMERS = {"encode", "standardize"}
 LOG_TARGET = "log_target"
 #: The first hides the time from a learner, and the second favours the newest rows.
 STEADY, RECENT = "steady", "recent"
+#: These choose among the summaries of traces. A start that names none gets the first.
+TRACE_SELECTORS = ("plain_and_splits", "plain_and_stepwise", "plain", "stepwise")
 
 
 class Transformer(Protocol):
