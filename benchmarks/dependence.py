@@ -4,8 +4,9 @@
     python benchmarks/dependence.py rates [--seeds 50]    how often the folds keep rows together
     python benchmarks/dependence.py seconds               CPU time on large and wide tables
 
-`scores` gives the reported loss over the loss on new rows of the same process, and the loss on
-new rows over that of a training with `--split random`.
+`scores` gives the reported loss over the loss on new rows of the same process, how often its
+interval holds that loss, the coverage of the rows' intervals, and the loss on new rows over that of
+a training with `--split random`. `--only` picks the tables whose names contain a text.
 """
 
 import argparse
@@ -31,28 +32,37 @@ def table(make, seed, scale=1):
 
 def reported_and_true(frame, new, **settings):
     model = fit(frame, **settings).model
-    return model.card.score.value, score_labelled(model, predict_labelled(model, new)).value
+    score, true = model.card.score, score_labelled(model, predict_labelled(model, new)).value
+    told = model.predict(new)
+    coverage = new.y.between(told.lower, told.upper).mean() if model.noise else np.nan
+    return score.value, true, score.interval[0] <= true <= score.interval[1], coverage
 
 
-def scores(seeds):
-    print(f"{'':40}{'reported / true':>16}{'with random folds':>19}{'true / random':>15}")
-    for name, make in (DEPENDENT | UNCLEAR).items():
+def picked(tables, only):
+    return [(name, make) for name, make in tables.items() if only in name]
+
+
+def scores(seeds, only):
+    headings = ("reported / true", "holds", "coverage", "with random folds", "true / random")
+    print(f"{'':40}", *(f"{heading:>17}" for heading in headings))
+    for name, make in picked(DEPENDENT | UNCLEAR, only):
         losses = []
         for seed in range(seeds):
             frame, new = table(make, seed), table(make, 1_000 + seed, 5)
             losses.append([reported_and_true(frame, new, split=s) for s in ("auto", "random")])
-        (reported, true), (flattered, other) = np.mean(losses, axis=0)
-        print(f"{name:40}{reported / true:16.2f}{flattered / other:19.2f}{true / other:15.3f}")
+        (reported, true, holds, coverage), (flattered, other, *_) = np.mean(losses, axis=0)
+        figures = (reported / true, holds, coverage, flattered / other, true / other)
+        print(f"{name:40}", *(f"{figure:17.3f}" for figure in figures))
 
 
-def rates(seeds):
-    for name, make in (DEPENDENT | UNCLEAR | INDEPENDENT).items():
+def rates(seeds, only):
+    for name, make in picked(DEPENDENT | UNCLEAR | INDEPENDENT, only):
         plans = [prepare(table(make, seed)).plan for seed in range(seeds)]
         kept = sum(plan.groups is not None or plan.order is not None for plan in plans)
         print(f"{name:40}rows stay together in {kept} of {seeds}")
 
 
-def seconds(_):
+def seconds(*_):
     random = np.random.default_rng(0)
     frames = [
         pd.DataFrame(random.standard_normal(shape, np.float32).round(digits)).add_prefix("x")
@@ -78,5 +88,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["scores", "rates", "seconds"])
     parser.add_argument("--seeds", type=int, default=5)
+    parser.add_argument("--only", default="")
     arguments = parser.parse_args()
-    {"scores": scores, "rates": rates, "seconds": seconds}[arguments.what](arguments.seeds)
+    run = {"scores": scores, "rates": rates, "seconds": seconds}[arguments.what]
+    run(arguments.seeds, arguments.only)

@@ -8,7 +8,6 @@ from dependent_tables import (
     INDEPENDENT,
     codes,
     lots,
-    plain,
     wafers_in_lots,
     with_category,
 )
@@ -99,10 +98,9 @@ def test_in_doubt_the_score_is_for_new_values_and_known_ones_lose_nothing(levels
     (note,) = model.card.notes
     assert f"rmse is {usual.card.score.value:.3f}" in note and "--keep" in note
     assert model.predict(known).prediction.equals(usual.predict(known).prediction)
-    effects = np.random.default_rng(2).normal(size=1_500)
-    new = table(plain, 1).pipe(lambda rows: rows.assign(k="other", y=rows.y + effects))
+    new = known.assign(k="other")
     lower, upper = model.card.score.interval
-    assert 1.3 * usual.card.score.value < lower < loss(model, new) < upper
+    assert usual.card.score.interval[1] < lower < loss(model, new) < upper
     with warnings.catch_warnings(action="ignore"):
         assert all(0.85 < coverage(model, rows) < 0.95 for rows in (known, new))
     assert prepare(frame, keep="k").problem.structure.doubtful is None

@@ -134,7 +134,7 @@ def _has_readings(sample: Sample, name: str, count: int = 2) -> bool:
 def _can_be_hidden(sample: Sample, name: str) -> bool:
     """Whether it is a category whose value no other column gives away."""
     groups = sample.codes[name]
-    if name in sample.numbers or _has_readings(sample, name, 1):
+    if name in sample.numbers or not _is_code(sample, name) or _has_readings(sample, name, 1):
         return False
     finer = (
         as_groups(codes)
