@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -129,7 +129,7 @@ class Link:
         return Trees(replace(forest, tree_weights=weights, bias=bias), self.classes, self.name)
 
 
-def converted(booster: "lightgbm.Booster", train: Dataset) -> Deferred:
+def converted(booster: "lightgbm.Booster", train: Dataset) -> Callable[[], Trees]:
     """The booster as `Trees`, checked against its own predictions."""
     # At once, so that a trial fails if its model could not be kept.
     link = Link.of(booster, train)

@@ -7,6 +7,7 @@ from lotcast.core.dataset import Dataset
 from lotcast.learners.base import MAX_ROUNDS, Control, Deferred, Trees
 from lotcast.metrics.losses import from_margins
 from lotcast.trees.agreement import check_agreement
+from lotcast.trees.from_xgboost import convert
 
 if TYPE_CHECKING:
     import xgboost
@@ -36,11 +37,23 @@ def task_settings(train: Dataset) -> dict[str, Any]:
     return {"objective": objective, "verbosity": 0, "max_bin": 256, **classes}
 
 
+def converted(booster: "xgboost.Booster", train: Dataset) -> Trees:
+    """The booster as `Trees`, checked against its own margins."""
+    import xgboost
+
+    def margins(rows: Matrix) -> Array:
+        kinds = booster.feature_types
+        matrix = xgboost.DMatrix(rows, feature_types=kinds, enable_categorical=True, nthread=1)
+        return booster.predict(matrix, output_margin=True, validate_features=False)
+
+    forest = convert(booster)
+    check_agreement(forest.predict, margins, train.features)
+    return Trees(forest, train.classes)
+
+
 def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
     """Boost with XGBoost, stopping early on the validation rows if there are any."""
     import xgboost
-
-    from lotcast.trees.from_xgboost import convert
 
     settings = task_settings(train) | {"seed": control.seed, "nthread": control.threads, **params}
     most, patience = settings.pop("max_rounds", MAX_ROUNDS), settings.pop("patience", 25)
@@ -54,15 +67,4 @@ def fit(train: Dataset, params: dict[str, Any], control: Control) -> Deferred:
 
     for rounds in control.each_round(predict_valid, most, patience):
         booster.update(matrices[0], rounds - 1)
-
-    def margins_of(rows: Matrix) -> Array:
-        kinds = booster.feature_types
-        matrix = xgboost.DMatrix(rows, feature_types=kinds, enable_categorical=True, nthread=1)
-        return booster.predict(matrix, output_margin=True, validate_features=False)
-
-    def build() -> Trees:
-        forest = convert(booster)
-        check_agreement(forest.predict, margins_of, train.features)
-        return Trees(forest, train.classes)
-
-    return build
+    return lambda: converted(booster, train)
