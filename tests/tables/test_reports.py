@@ -1,5 +1,7 @@
 """Plant reports and instrument exports: where the table is."""
 
+from itertools import product
+
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -87,6 +89,34 @@ def test_subtotals_and_their_total(read):
     assert_parts(read(HEADER + text + statistic("Summa", "sum")))
 
 
+@pytest.mark.parametrize("is_above", [False, True])
+@pytest.mark.parametrize("label", ["{} Summa,", "{},", "{},Summa"])
+def test_subtotals_on_either_side_of_their_lot(label, is_above, read):
+    rows = PARTS.assign(lot=[f"L{row // 8}" for row in range(40)])[["lot", *PARTS]]
+    text = "lot," + HEADER
+    for name, lot in rows.groupby("lot"):
+        lines = [lot.to_csv(index=False, header=False), statistic(label.format(name), "sum", lot)]
+        text += "".join(lines[::-1] if is_above else lines)
+    assert_parts(read(text), rows)
+
+
+@pytest.mark.parametrize("names", [["mean"], ["mean", "min", "max"]])
+def test_means_without_any_label(names, read):
+    rows = PARTS[["x", "y"]].assign(z=(PARTS.x * PARTS.y).round(1))
+    assert_parts(read(pd.concat([rows, rows.agg(names).round(2)]).to_csv(index=False)), rows)
+
+
+def test_a_centre_point_without_a_label_is_data(read):
+    runs = pd.DataFrame([*product((-1, 1), repeat=5), [0] * 5]).add_prefix("x")
+    assert len(read(runs.to_csv(index=False)).frame) == 33
+
+
+def test_titles_of_later_pages(read):
+    rows = PARTS.assign(day=pd.date_range("2024-01-01", periods=40, unit="us"))
+    pages = (f"Shift report,,Page {n},\n" + rows[20 * n :][:20].to_csv(index=False) for n in (0, 1))
+    assert_parts(read("".join(pages)), rows)
+
+
 def test_a_total_below_a_file_of_many_parts(read, small_parts):
     rows = pd.concat([PARTS] * 100, ignore_index=True)
     footer = statistic("Medel", "mean", rows) + statistic("Summa", "sum", rows)
@@ -99,6 +129,7 @@ def test_a_total_below_a_file_of_many_parts(read, small_parts):
     [
         HEADER + "Einheit,C,mm\nSoll,200,20\nOT,15,0.5\nUT,-15,-0.5\n" + BODY,
         HEADER + "OGW,215,21\nUGW,185,19\nSollwert,200,20\n" + BODY,
+        HEADER + "Max,202,20\nMin,198,19.9\n" + BODY,
         HEADER + "USL,201,\n" + BODY,
         HEADER + "Soll,200,20\n" + BODY,
         HEADER + ",215,23\n,185,17\n" + BODY,
