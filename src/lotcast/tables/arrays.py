@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any, TypeAlias
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 
 Cells: TypeAlias = Any  # a pyarrow Array or ChunkedArray; pyarrow ships no types
 TEXT = pa.large_string()
+NUMBER = pa.float64()
 TIME = pa.timestamp("us")
 _NO_TEXT = pa.scalar(None, TEXT)
 
@@ -25,34 +27,26 @@ def is_text(cells: Cells) -> bool:
 def from_series(values: "pd.Series[Any]") -> Cells:
     """A pandas column as an Arrow array of a plain type."""
     if values.dtype != object and not isinstance(values.dtype, pd.PeriodDtype):
-        try:
+        with suppress(pa.ArrowException, TypeError):  # sparse, complex, mixed categories
             return plain(pa.array(values))
-        except (pa.ArrowException, TypeError):  # sparse, complex, mixed categories
-            pass
     return from_objects(values.astype(object).where(values.notna(), None).tolist())
 
 
 def from_objects(values: Sequence[Any]) -> Cells:
     """Python objects as one array. Mixed types become text, to be read as a file's cells are."""
-    try:
-        return _from_objects(values)
-    except (OverflowError, UnicodeEncodeError):  # JSON allows endless digits and half characters
-        mended = (None if v is None else str(v).encode(errors="replace") for v in values)
-        return pa.array(mended, TEXT)
-
-
-def _from_objects(values: Sequence[Any]) -> Cells:
     types = set(map(type, values)) - {type(None)}
-    if types <= {str}:
-        return pa.array(values, TEXT)
-    if types <= {bool, np.bool_}:
-        return pa.array(values, pa.bool_())
-    if bool not in types and all(issubclass(kind, numbers.Real | Decimal) for kind in types):
-        floats = np.array([np.nan if value is None else value for value in values], float)
-        if not (np.abs(floats) >= 2**53).any() or not types <= {int, np.int64, Decimal}:
-            whole = types <= {int, np.int64} and not np.isnan(floats).any()
-            return pa.array(floats.astype(np.int64) if whole else floats)
-    return pa.array([None if value is None else cell_text(value) for value in values], TEXT)
+    with suppress(OverflowError, UnicodeEncodeError):  # JSON allows endless digits, half characters
+        if types <= {str}:
+            return pa.array(values, TEXT)
+        if types <= {bool, np.bool_}:
+            return pa.array(values, pa.bool_())
+        if bool not in types and all(issubclass(kind, numbers.Real | Decimal) for kind in types):
+            floats = np.array([np.nan if value is None else value for value in values], float)
+            if not (np.abs(floats) >= 2**53).any() or not types <= {int, np.int64, Decimal}:
+                whole = types <= {int, np.int64} and not np.isnan(floats).any()
+                return pa.array(floats.astype(np.int64) if whole else floats)
+    texts = (None if v is None else cell_text(v).encode(errors="replace") for v in values)
+    return pa.array(texts, TEXT)
 
 
 def cell_text(value: object) -> str:
@@ -69,7 +63,7 @@ def cell_text(value: object) -> str:
 def plain(cells: Cells) -> Cells:
     """Reduce any Arrow type to text, bool, an integer, a float or a naive time (UTC if zoned)."""
     kind, types = cells.type, pa.types
-    if kind in (TEXT, TIME, pa.float64(), pa.float32(), pa.bool_()) or types.is_integer(kind):
+    if kind in (TEXT, TIME, NUMBER, pa.float32(), pa.bool_()) or types.is_integer(kind):
         return cells
     if types.is_dictionary(kind):
         return as_text(plain(cells.cast(kind.value_type)))
@@ -99,8 +93,17 @@ def as_text(cells: Cells) -> Cells:
 
 def as_floats(cells: Cells) -> NDArray[np.float64]:
     """The cells as NumPy floats, with NaN for nulls."""
-    floats = cells.cast(pa.float64(), safe=False)
+    floats = cells.cast(NUMBER, safe=False)
     return np.asarray(floats.to_numpy(zero_copy_only=False))
+
+
+def try_cast(text: Cells, kind: pa.DataType = NUMBER) -> NDArray[Any] | None:
+    """The text as NumPy values of this type, if Arrow can read every cell so."""
+    try:
+        text[:32].cast(kind)  # failing is slow, so fail early where possible
+        return np.asarray(text.cast(kind).to_numpy(zero_copy_only=False))
+    except pa.ArrowInvalid:
+        return None
 
 
 def as_mask(flags: Cells) -> NDArray[np.bool_]:
@@ -111,6 +114,13 @@ def as_mask(flags: Cells) -> NDArray[np.bool_]:
 def without(text: Cells, dropped: Cells) -> Cells:
     """The text with nulls where `dropped` is true."""
     return pc.if_else(dropped, _NO_TEXT, text) if pc.any(dropped).as_py() else text
+
+
+def extract(text: Cells, pattern: str) -> dict[str, Cells]:
+    """What each named group of the pattern finds in each cell, with nulls for nothing."""
+    found = pc.extract_regex(text, pattern)
+    groups = zip(found.type.names, found.flatten(), strict=True)
+    return {name: without(part, pc.equal(part, "")) for name, part in groups}
 
 
 def spread(cells: Cells, count: int) -> Cells:
@@ -133,7 +143,7 @@ def joined(parts: Sequence[Cells]) -> Cells:
     elif TEXT in types or TIME in types:
         kind, parts = TEXT, [from_objects([*part.to_pylist(), ""])[:-1] for part in parts]
     else:
-        kind = pa.float64()
+        kind = NUMBER
     chunks: list[Cells] = []
     for part in parts:
         same = pa.nulls(len(part), kind) if part.null_count == len(part) else part

@@ -22,7 +22,8 @@ from lotcast.tables.units import are_durations, shared_unit
 
 Values: TypeAlias = "NDArray[Any] | pd.api.extensions.ExtensionArray"
 #: The years 2005 to 2039.
-_RECENT_DAYS, _FEWEST_DAYS = (38_353, 51_136), 20
+_FIRST_DAY, _LAST_DAY, _FEWEST_DAYS = 38_353, 51_136, 20
+_STAMP_NAME = re.compile("time|date|zeit|stamp", re.I)
 _DATE_NAME = re.compile(r"(?<![a-z])(date|fecha)(?![a-z])|datum|日期|日付", re.I)
 
 
@@ -73,23 +74,16 @@ def _are_typed_codes(text: Cells) -> bool:
 
 def _runs_like_days(values: NDArray[Any]) -> bool:
     """Excel's day counts of recent years, rising, and unlike those of a plain counter."""
-    if (
-        len(values) < _FEWEST_DAYS
-        or not _RECENT_DAYS[0] <= values[0] < values[-1] < _RECENT_DAYS[1]
-    ):
+    if len(values) < _FEWEST_DAYS or not _FIRST_DAY <= values[0] < values[-1] < _LAST_DAY:
         return False
-    steps = np.diff(values)
-    return bool((steps >= 0).all() and (steps < 1).any())
+    return bool(0 <= np.diff(values).min() < 1)
 
 
 def as_dated(name: str, values: NDArray[Any], conventions: Conventions) -> NDArray[Any] | None:
     """Dates, if the header or the order says so and the numbers are day counts or like 20240131."""
-    is_stamp = 19e12 < values[0] < 21e12 and re.search(
-        "time|date|zeit|stamp", name, re.I
-    )  # 20240131140500
-    if name in conventions.units or not (
-        is_stamp or _DATE_NAME.search(name) or _runs_like_days(values)
-    ):
+    is_stamp = 19e12 < values[0] < 21e12 and _STAMP_NAME.search(name)  # 20240131140500
+    is_likely = is_stamp or _DATE_NAME.search(name) or _runs_like_days(values)
+    if name in conventions.units or not is_likely:
         return None
     low, high = np.fmin.reduce(values), np.fmax.reduce(values)
     if not (is_stamp or 32_874 <= low <= high < 60_000 or 19e6 < low <= high < 21e6):

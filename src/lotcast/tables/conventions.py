@@ -23,6 +23,7 @@ from lotcast.tables.spelling import (
 )
 
 _SAMPLE = 2_000
+_SETTLED = ("year_first", "missing", "units", "clocks", "strays")
 
 
 class Conventions:
@@ -32,18 +33,15 @@ class Conventions:
     """
 
     def __init__(self, options: ReadOptions, fallback: ReadOptions | None = None) -> None:
-        self.options = options
-        self.fallback = (
-            fallback if isinstance(fallback, Learned) else Learned(**dict(fallback or {}))
-        )
-        self.missing = list(dict.fromkeys([*options.missing, *self.fallback.missing]))
+        if not isinstance(fallback, Learned):
+            fallback = Learned(**dict(fallback or {}))
+        self.options, self.fallback = options, fallback
+        self.missing = list(dict.fromkeys([*options.missing, *fallback.missing]))
         self.decimal: str | None = options.decimal
         self.day_first = options.day_first
-        self.units = self.fallback.units | options.units
-        self.year_first = options.year_first or (
-            self.fallback.year_first and self.day_first is None
-        )
-        self.clocks, self.strays = dict(self.fallback.clocks), dict(self.fallback.strays)
+        self.units = fallback.units | options.units
+        self.year_first = options.year_first or (fallback.year_first and self.day_first is None)
+        self.clocks, self.strays = dict(fallback.clocks), dict(fallback.strays)
         self.separator: str | None = None
         self._dialect: object = None
         self._last_decimal: str | None = None
@@ -103,24 +101,17 @@ class Conventions:
 
     def settled(self) -> Learned:
         """The conventions found so far, as options for reading further rows."""
-        found = {
-            "decimal": self._last_decimal or self.decimal or self.fallback.decimal,
-            "day_first": self.fallback.day_first if self.day_first is None else self.day_first,
-        }
-        found |= {
-            key: getattr(self, key)
-            for key in ("year_first", "missing", "units", "clocks", "strays")
-        }
-        return Learned.model_validate(found | {"fractions": self.fallback.fractions})
+        found = {key: getattr(self, key) for key in _SETTLED}
+        found["decimal"] = self._last_decimal or self.decimal or self.fallback.decimal
+        found["day_first"] = self.fallback.day_first if self.day_first is None else self.day_first
+        return Learned(**found, fractions=self.fallback.fractions)
 
     def are_fractions(self, name: str, percentages: NDArray[np.float64]) -> bool:
         """Whether the model knows these as 0.12 rather than 12. If not, their unit is noted."""
-        if np.median(np.abs(np.nan_to_num(percentages))) >= self.fallback.fractions.get(
-            name, np.inf
-        ):
-            return True
-        if name not in self.fallback.fractions:
-            self.units.setdefault(name, "%")
+        if name in self.fallback.fractions:
+            size = np.median(np.abs(np.nan_to_num(percentages)))
+            return bool(size >= self.fallback.fractions[name])
+        self.units.setdefault(name, "%")
         return False
 
     def without_strays(self, name: str, text: Cells) -> Cells:

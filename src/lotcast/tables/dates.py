@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from lotcast.core.errors import UserError
@@ -14,6 +13,7 @@ from lotcast.tables.arrays import (
     as_mask,
     as_text,
     is_text,
+    try_cast,
     without,
 )
 from lotcast.tables.conventions import Conventions
@@ -136,10 +136,7 @@ def _travel(times: Times) -> float:
 
 
 def _from_iso(text: Cells) -> Times | None:
-    try:
-        text[:32].cast(TIME)  # failing is slow, so fail early where possible
-        times = text.cast(TIME).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
+    if (times := try_cast(text, TIME)) is None:
         return None
     first, last = (np.datetime64(str(year), "us") for year in YEARS)
     return np.where((times >= first) & (times < last), times, NO_TIME)
@@ -147,12 +144,8 @@ def _from_iso(text: Cells) -> Times | None:
 
 def _orders_shown(fields: Fields) -> dict[bool, str]:
     """A cell that proves it, for day first (True) and for month first (False)."""
-    proofs = {order: fields.showing(day_first=order) for order in (True, False)}
-    return {
-        order: fields.text[int(rows.argmax())].as_py()
-        for order, rows in proofs.items()
-        if rows.any()
-    }
+    proofs = {order: fields.text.filter(fields.showing(day_first=order)) for order in (True, False)}
+    return {order: cells[0].as_py() for order, cells in proofs.items() if len(cells)}
 
 
 def _order_elsewhere(conventions: Conventions) -> bool | None:
@@ -170,13 +163,11 @@ def _from_serials(text: Cells) -> Times:
     other = pc.invert(pc.match_substring_regex(text, r"^[0-9]+([.,][0-9]+)?$"))
     number = as_floats(pc.replace_substring(without(text, other), ",", "."))
     ranges = [(number >= low) & (number < 8 * low) for low in (1e4, 5e8, 5e11)]
-    milliseconds = np.select(
-        ranges, [np.rint((number - 25_569) * 86_400) * 1e3, number * 1e3, number]
-    )
+    from_days = np.rint((number - 25_569) * 86_400) * 1e3
+    milliseconds = np.select(ranges, [from_days, number * 1e3, number])
     counted = np.rint(milliseconds * 1e3).astype("int64").view("M8[us]")
-    packed = pc.replace_substring_regex(
-        text, r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)(\d\d))?$", r"\1-\2-\3 \4:\5:\6"
-    )
+    digits = r"^((?:19|20)\d\d)(\d\d)(\d\d)(?:[T_ ]?(\d\d)(\d\d)(\d\d))?$"
+    packed = pc.replace_substring_regex(text, digits, r"\1-\2-\3 \4:\5:\6")
     spelt = Fields(pc.replace_substring(packed, " ::", ""))
     unpacked = np.where(spelt.year_first, spelt.times(day_first=True), NO_TIME)
     return np.where(np.any(ranges, axis=0), counted, unpacked)

@@ -2,10 +2,11 @@
 
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from itertools import chain, islice, pairwise
-from typing import IO, cast
+from typing import IO, TypeAlias, cast
 
 import pyarrow as pa
 import pyarrow.csv
@@ -14,14 +15,7 @@ from lotcast.core.errors import UserError, counted
 from lotcast.tables.aligned import aligner
 from lotcast.tables.arrays import TEXT
 from lotcast.tables.data_rows import only_data
-from lotcast.tables.dialect import (
-    ONE_COLUMN,
-    SEPARATORS,
-    announced_separator,
-    find_encoding,
-    find_separator,
-    split_rows,
-)
+from lotcast.tables.dialect import ONE_COLUMN, SEPARATORS, find_encoding, find_separator, split_rows
 from lotcast.tables.layout import HEAD_ROWS, Layout, find_layout, shape
 from lotcast.tables.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, check_expansion
 from lotcast.tables.parts import PART_BYTES, Part, Request
@@ -29,7 +23,10 @@ from lotcast.tables.preamble import preamble_length
 
 _HEAD_CHARACTERS = 1 << 20
 _SMALL_BLOCK, _MOST_TRAILER_LINES = 2_000, 25
+_ANNOUNCED = re.compile(r'"?sep=([ -~\t])"?[,;\t]*\n')  # Excel's own first line
 _NOT_A_ROW = ("#", "```", "\x1a")
+#: Runs of whole rows as text, each with the share of the file read so far.
+_Blocks: TypeAlias = Iterator[tuple[str, float]]
 
 
 def read_text(file: IO[bytes], request: Request, source: str) -> Iterator[Part]:
@@ -47,20 +44,23 @@ def read_text(file: IO[bytes], request: Request, source: str) -> Iterator[Part]:
         ) from None
 
 
-def _read_table(
-    blocks: Iterator[tuple[str, float]], request: Request, source: str
-) -> Iterator[Part]:
+def _read_table(blocks: _Blocks, request: Request, source: str) -> Iterator[Part]:
     if request.options.skip_rows:
         blocks = _without_lines(blocks, request)
     first, progress = next(blocks, ("", 1.0))
-    first, separator, line = announced_separator(first.lstrip("\ufeff"))
-    above = preamble_length([""] * line + _head(first).split("\n"), request.options)
-    first, line = _below(first, max(above - line, 0)), max(above, line)
+    first = first.lstrip("\ufeff")
+    announced = _ANNOUNCED.match(first)
+    lines = _head(first).split("\n")
+    lines[0] = "" if announced else lines[0]
+    above = preamble_length(lines, request.options)
+    first = _below(first, line := max(above, bool(announced)))
     head = _head(first)
-    separator = request.options.separator or separator or find_separator(head, source)
+    separator = request.options.separator or (
+        announced[1] if announced else find_separator(head, source)
+    )
     if separator in SEPARATORS and separator != ",":
         request.note(f"Cells are separated by {SEPARATORS[separator]}.")
-    body: Iterator[tuple[str, float]] = chain([(first, progress)], blocks)
+    body: _Blocks = chain([(first, progress)], blocks)
     if separator == " " and (align := aligner(head, ONE_COLUMN)):
         body = (("\n".join(map(align, block.split("\n"))), share) for block, share in body)
         separator = ONE_COLUMN
@@ -76,10 +76,8 @@ def _read_table(
     body = chain([(_below(first, skipped), progress)], body)
     parts = (Part(parser.parse(block), share, separator=separator) for block, share in body)
     yield from only_data(parts, layout, request)
-    if trailer := parser.trailer:
-        request.note(
-            f"Skipped {counted(len(trailer), 'line')} below the table, from {trailer[0]!r}."
-        )
+    if lines := parser.trailer:
+        request.note(f"Skipped {counted(len(lines), 'line')} below the table, from {lines[0]!r}.")
 
 
 def _head(block: str) -> str:
@@ -90,9 +88,7 @@ def _below(block: str, lines: int) -> str:
     return "".join(block.split("\n", lines)[lines:])
 
 
-def _without_lines(
-    blocks: Iterator[tuple[str, float]], request: Request
-) -> Iterator[tuple[str, float]]:
+def _without_lines(blocks: _Blocks, request: Request) -> _Blocks:
     """Empty the lines that `skip_rows` names, so that the others keep their numbers."""
     before = 0
     for (block, share), (more, _) in pairwise(chain(blocks, [("", 1.0)])):
@@ -104,8 +100,7 @@ def _without_lines(
         yield "\n".join(lines) + "\n", share
 
 
-def _blocks(file: IO[bytes], request: Request, source: str) -> Iterator[tuple[str, float]]:
-    """Runs of whole rows as text, each with the share of the file read so far."""
+def _blocks(file: IO[bytes], request: Request, source: str) -> _Blocks:
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     packed = file.read(2) == b"\x1f\x8b"
@@ -212,9 +207,8 @@ class _Parser:
             rows.append(row)
             self._last = row
         columns = zip(*rows, strict=True) if rows else [()] * width
-        return pa.table(
-            [pa.array([cell or None for cell in cells], TEXT) for cells in columns], self.names
-        )
+        arrays = [pa.array([cell or None for cell in cells], TEXT) for cells in columns]
+        return pa.table(arrays, self.names)
 
     def _add_to_trailer(self, row: list[str], line: int) -> None:
         """A line of another length ends the table, unless it or a later one looks like data."""
@@ -236,9 +230,8 @@ class _Parser:
         for cell in row:
             inner = [text.count(self.separator) for text in cell.split("\n")[1:]]
             whole_rows = len(inner) > 1 and all(count == between for count in inner[:-1])
-            if (whole_rows and (between or cell.endswith("\n"))) or (
-                between > 2 and inner == [between]
-            ):
+            takes_one = between > 2 and inner == [between]
+            if takes_one or (whole_rows and (between or cell.endswith("\n"))):
                 raise UserError(
                     f'A quote (") on line {line:,} of {self.source} is not closed, so the rows '
                     "below it would be read as one cell. Close or remove it."

@@ -5,6 +5,7 @@ import io
 import re
 from collections.abc import Iterator
 from itertools import islice
+from statistics import fmean
 from typing import IO
 
 import charset_normalizer
@@ -47,13 +48,6 @@ def not_a_table(source: str) -> UserError:
     )
 
 
-def announced_separator(text: str) -> tuple[str, str | None, int]:
-    """Take off Excel's `sep=;` line: the rest, the separator, and the lines taken."""
-    if announced := re.match(r'"?sep=([ -~\t])"?[,;\t]*\n', text):
-        return text[announced.end() :], announced[1], 1
-    return text, None, 0
-
-
 def split_rows(
     text: str, separator: str, source: str, line: int = 0
 ) -> Iterator[tuple[int, list[str]]]:
@@ -80,7 +74,7 @@ def find_separator(head: str, source: str) -> str:
         raise not_a_table(source)
     if _MARKUP.match(start):
         raise UserError(f"{source} is JSON, HTML or the like. Save it as CSV, Parquet or .xlsx.")
-    agreement, values, widths = {}, {}, {}
+    agreement, last, widths = {}, {}, {}
     for separator in filter(head.__contains__, SEPARATORS):
         try:
             rows = [row for _, row in islice(split_rows(head, separator, source), HEAD_ROWS)]
@@ -90,15 +84,17 @@ def find_separator(head: str, source: str) -> str:
         width = usual_width(rows)
         if width > 1 and not _is_one_column(rows, separator, width):
             agreement[separator] = sum(len(row) == width for row in rows) / len(rows)
-            cells = [cell.strip() for row in rows[-5:] for cell in row[:20]]
-            values[separator] = sum(is_value(c) and c[-1] != "," for c in cells) / len(cells)
+            last[separator] = [cell.strip() for row in rows[-5:] for cell in row[:20]]
             widths[separator] = width * (separator != ",")  # commas may be decimal marks
     # Spaces are in all kinds of cells, so they count only if they also set more values apart.
     spaces = agreement.pop(" ", None)
     best = max(agreement, key=lambda s: (agreement[s], widths[s]), default=ONE_COLUMN)
     if spaces is None or best == ONE_COLUMN:
         return best if spaces is None else " "
-    return " " if spaces >= agreement[best] and values[" "] > max(values[best], 0.5) else best
+    if spaces < agreement[best]:
+        return best
+    spaced, other = (fmean(is_value(c) and c[-1] != "," for c in last[s]) for s in (" ", best))
+    return " " if spaced > max(other, 0.5) else best
 
 
 def _is_one_column(rows: list[list[str]], separator: str, width: int) -> bool:
@@ -108,7 +104,7 @@ def _is_one_column(rows: list[list[str]], separator: str, width: int) -> bool:
         return len(split) < len(rows) and all(map(is_number, split))
     if separator != " ":
         return False
-    body = rows[len(rows) // 2 :]
+    body = rows[len(rows) // 2 :][-10:]
     if not any(is_number(cell) for row in body for cell in row):
         return True
     return width == 2 and len(rows[0]) == 1 and not all(is_number(row[0]) for row in body)

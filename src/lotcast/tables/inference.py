@@ -1,70 +1,76 @@
 """Reading a source whose columns' kinds are not known yet."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lotcast.core.errors import UserError, listing, suggestion
+from lotcast.core.errors import UserError, listing
 from lotcast.tables import columns
 from lotcast.tables.arrays import TEXT, Cells, as_text, is_text, joined
 from lotcast.tables.clocks import add_clocks, find_clocks
 from lotcast.tables.columns import GrowingNumbers, Values
 from lotcast.tables.conventions import Conventions
-from lotcast.tables.keys import match_column, match_columns
+from lotcast.tables.keys import match_columns
 from lotcast.tables.limits import check_memory
 from lotcast.tables.notes import cell_notes, text_note
-from lotcast.tables.parts import Part, Request, Table
+from lotcast.tables.parts import Part, Request, Source, Table
+from lotcast.tables.sources import read_parts, source_name
 from lotcast.tables.tally import Tally
-from lotcast.tables.targets import MOST_LABELS, check_target, read_target
+from lotcast.tables.targets import MOST_LABELS, check_target, find_target, read_target
 
 LARGE_CELLS = 16_000_000  # from here on, numbers are stored as float32
-
-
-def find_target(target: str, names: Collection[str], source: str) -> str:
-    """The source's spelling of the target column, which must be among `names`."""
-    if found := match_column(target, names):
-        return found
-    raise UserError(f"{source} has no column {target!r}. {suggestion(target, names)}")
 
 
 @dataclass
 class Inference:
     """Infers each column's kind. Numbers are converted part by part, and the rest at the end."""
 
-    source: str
-    request: Request
+    source: Source | bytes
     conventions: Conventions
     target: str | None
     verbatim: Collection[str]
-    # What an earlier pass found out too late.
-    not_numbers: set[str] = field(default_factory=set)
-    precise: set[str] = field(default_factory=set)
 
-    def read(self, parts: Iterator[Part]) -> Table | None:
-        """The table, or None if the source has to be read again with what is now known."""
+    def __post_init__(self) -> None:
+        names = tuple(filter(None, [self.target, *self.verbatim]))
+        self._request, self._name = (
+            Request(self.conventions.options, names),
+            source_name(self.source),
+        )
+        # What an earlier pass found out too late.
+        self._not_numbers: set[str] = set()
+        self._precise: set[str] = set()
+
+    def read(self) -> Table:
+        """The table. Where later rows change a column's type, the source is read once more."""
+        while not self._collect():
+            pass
+        return self._table()
+
+    def _collect(self) -> bool:
+        """Gather the columns. False if one turned out to be text, or to need float64."""
         self._columns: dict[str, GrowingNumbers | list[Cells]] = {}
         self._rows, self._empty_rows, self._typed = 0, 0, True
         self._unnamed: set[str] = set()
         self._roles: dict[str, str] = {}
-        for part in parts:
+        for part in read_parts(self.source, self._request):
             self._add(part)
         if not self._rows:
-            raise UserError(f"{self.source} has no rows of data. Check the export.")
+            raise UserError(f"{self._name} has no rows of data. Check the export.")
         if self.target is not None:
-            self.target = find_target(self.target, self._columns, self.source)
-        known = len(self.not_numbers) + len(self.precise)
+            self.target = find_target(self.target, self._columns, self._name)
+        known = len(self._not_numbers) + len(self._precise)
         for name, column in self._columns.items():
             if isinstance(column, GrowingNumbers):
                 if name == self.target:
                     check_target(column.numbers)
                 if not column.numbers.are_measures:
-                    self.not_numbers.add(name)
+                    self._not_numbers.add(name)
                 elif column.lost_precision:
-                    self.precise.add(name)
-        return self._table() if known == len(self.not_numbers) + len(self.precise) else None
+                    self._precise.add(name)
+        return known == len(self._not_numbers) + len(self._precise)
 
     def _add(self, part: Part) -> None:
         cells = dict(zip(part.cells.column_names, part.cells.columns, strict=True))
@@ -95,17 +101,15 @@ class Inference:
 
     def _start_numbers(self, name: str, cells: Cells, part: Part) -> GrowingNumbers | None:
         role = self._roles.get(name)
-        if role == "verbatim" or name in self.not_numbers:
+        if role == "verbatim" or name in self._not_numbers:
             return None
-        if part.typed:
-            promising = cells.type == pa.float64() and part.progress < 1
+        if cells.type == pa.float64():
+            promising = not part.typed or part.progress < 1
         else:
-            promising = cells.type == pa.float64() or (
-                is_text(cells) and columns.may_be_numbers(cells)
-            )
+            promising = not part.typed and is_text(cells) and columns.may_be_numbers(cells)
         if not promising or (role and pc.count_distinct(cells).as_py() <= MOST_LABELS):
             return None
-        grown = GrowingNumbers(name, may_narrow=not role and name not in self.precise)
+        grown = GrowingNumbers(name, may_narrow=not role and name not in self._precise)
         grown.add(cells, self.conventions, large=False)
         return grown if grown.numbers.read and grown.numbers.are_measures else None
 
@@ -119,27 +123,21 @@ class Inference:
             for column in self._columns.values()
         )
         # A query's length is unknown, so it only has to leave room for finishing the table.
-        check_memory(max(held / max(part.progress, 1e-9) - held, held / 4), self.source)
+        check_memory(max(held / max(part.progress, 1e-9) - held, held / 4), self._name)
 
     def _table(self) -> Table:
         held = {n: joined(c) for n, c in self._columns.items() if isinstance(c, list)}
         self.conventions.other_columns = held.values
         values: dict[str, Values] = {}
-        tallies, empty = [], []
+        judged = [name for name in held if name not in self._roles and not self._typed]
+        tallies: list[Tally] = []
+        empty = [n for n in judged if as_text(held[n]).null_count == self._rows]
         for name, column in self._columns.items():
-            tally: Tally | None
             if isinstance(column, GrowingNumbers):
-                values[name], tally = self._finish_numbers(name, column), column.numbers
-            elif (
-                name not in self._roles
-                and not self._typed
-                and as_text(held[name]).null_count == self._rows
-            ):
-                empty.append(name)
-                continue
-            else:
-                values[name], tally = self._convert(name, held[name])
-            tallies += [tally] if tally else []
+                values[name] = self._finish_numbers(name, column)
+                tallies.append(column.numbers)
+            elif name not in empty:
+                values[name] = self._convert(name, held[name], tallies)
         notes = cell_notes(tallies, self.conventions, self._empty_rows)
         if named := [name for name in empty if name not in self._unnamed]:
             notes.append(f"Left out empty columns: {listing(named)}.")
@@ -148,33 +146,30 @@ class Inference:
         self.conventions.clocks = clocks = find_clocks(frame, self.conventions.units, self.target)
         notes += [f"Added the time of day in {clocks[date]!r} to {date!r}." for date in clocks]
         frame = add_clocks(frame, clocks)
-        return Table(frame, [*self.request.notes, *notes], self.conventions.settled(), self.target)
+        return Table(frame, [*self._request.notes, *notes], self.conventions.settled(), self.target)
 
     def _finish_numbers(self, name: str, column: GrowingNumbers) -> Values:
         if self._typed or name == self.target:
             return column.values
         if (times := columns.as_dated(name, column.values, self.conventions)) is not None:
-            self.request.note(f"The numbers in {name!r} are read as dates.")
+            self._request.note(f"The numbers in {name!r} are read as dates.")
             return times
         return columns.simplest(column.values, column.numbers)
 
-    def _convert(self, name: str, cells: Cells) -> tuple[Values, Tally | None]:
-        role = self._roles.get(name)
+    def _convert(self, name: str, cells: Cells, tallies: list[Tally]) -> Values:
+        role, typed = self._roles.get(name), self._typed
         if name == self.target:
-            values = read_target(
-                name,
-                cells,
-                self.conventions,
-                self.request,
-                typed=self._typed,
-                classes=role == "verbatim",
+            classes = role == "verbatim"
+            return read_target(
+                name, cells, self.conventions, self._request, typed=typed, classes=classes
             )
-            return values, None
-        if role and (is_text(cells) or not self._typed):
-            return columns.text_values(name, as_text(cells)), None
+        if role and (is_text(cells) or not typed):
+            return columns.text_values(name, as_text(cells))
         if not is_text(cells):
-            return columns.typed_values(cells, self.conventions), None
-        values, tally = columns.infer(name, cells, self.conventions, typed=self._typed)
-        if tally is None and (note := text_note(name, cells)):
-            self.request.note(note)
-        return values, tally
+            return columns.typed_values(cells, self.conventions)
+        values, tally = columns.infer(name, cells, self.conventions, typed=typed)
+        if tally:
+            tallies.append(tally)
+        elif note := text_note(name, cells):
+            self._request.note(note)
+        return values

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -32,7 +32,7 @@ class Layout:
     fewest: int  # the cells that a row must have
     headers: Sequence[Row] = ()  # as written, since later pages may repeat them
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
         """A unique name for each column."""
         return column_names(self.header)
@@ -46,12 +46,8 @@ class Layout:
 @lru_cache(4_096)  # the first rows are judged many times over
 def is_value(cell: str) -> bool:
     """Whether a cell looks like data rather than a header: a number, date, time or bool."""
-    return (
-        is_number(cell)
-        or is_date(cell)
-        or cell.lower() in TRUTH
-        or (":" in cell and is_duration(cell))
-    )
+    is_clock = ":" in cell and is_duration(cell)
+    return is_clock or is_number(cell) or is_date(cell) or cell.lower() in TRUTH
 
 
 def shape(cell: str) -> str:
@@ -67,8 +63,8 @@ def usual_width(rows: Sequence[Row]) -> int:
 
 def find_layout(head: Sequence[Row], above: int, request: Request, source: str) -> Layout | None:
     """Where the table is, judged from the first rows past `above` lines. None if all are empty."""
-    stripped = {at: [cell.strip() for cell in row] for at, row in enumerate(head)}
-    filled = {at: row for at, row in stripped.items() if any(row)}
+    stripped = (list(map(str.strip, row)) for row in head)
+    filled = {at: row for at, row in enumerate(stripped) if any(row)}
     if request.options.header_row and 0 not in filled:
         raise UserError(f"Line {above + 1:,} of {source} is empty or absent. Check --header-row.")
     if not filled:
@@ -101,9 +97,8 @@ def find_layout(head: Sequence[Row], above: int, request: Request, source: str) 
     usual = [n for n in set(lengths) if 2 * n > named and lengths.count(n) >= min(2, len(lengths))]
     headers = [row for row in written if len(row) == len(cells) and any(row)]
     layout = Layout(cells, positions[last] + 1, min([named, *usual]), headers)
-    if copies := [
-        name for name, cell in zip(layout.names, cells, strict=True) if cell and name != cell
-    ]:
+    named_cells = zip(layout.names, cells, strict=True)
+    if copies := [name for name, cell in named_cells if cell and name != cell]:
         request.note(f"Repeated headers were numbered: {listing(copies)}.")
     return layout
 

@@ -12,6 +12,7 @@ from lotcast.tables.tally import Tally
 from lotcast.tables.units import DURATION, unit_of
 
 _MOST_COLUMNS = 5
+_LIMITS = "numbers, with a result below a limit as half of it and one above as the limit"
 _DAMAGED = re.compile(r"\d{1,3}(\.\d{3}){2,}")
 
 
@@ -26,15 +27,12 @@ def cell_notes(tallies: Iterable[Tally], conventions: Conventions, empty_rows: i
         notes.append(f"Dates have the {'day' if conventions.day_first else 'month'} first.")
     tallies = list(tallies)
     units = {t.name: unit for t in tallies if (unit := conventions.units.get(t.name))}
-    for names, how in (
-        ([n for n in units if units[n] != DURATION], "numbers, without the unit in the cells"),
-        ([n for n in units if units[n] == DURATION], "seconds"),
-        (
-            [t.name for t in tallies if isinstance(t, Numbers) and t.limits],
-            "numbers, with a result below a limit as half of it and one above as the limit",
-        ),
-    ):
-        notes += [f"Read {listing(names)} as {how}."] if names else []
+    readings = {
+        "numbers, without the unit in the cells": [n for n in units if units[n] != DURATION],
+        "seconds": [name for name in units if units[name] == DURATION],
+        _LIMITS: [t.name for t in tallies if isinstance(t, Numbers) and t.limits],
+    }
+    notes += [f"Read {listing(names)} as {how}." for how, names in readings.items() if names]
     flawed = [tally for tally in tallies if tally.unread]
     for tally in flawed[:_MOST_COLUMNS]:
         kind = "date" if isinstance(tally, Dates) else "number"

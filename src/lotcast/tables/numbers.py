@@ -8,7 +8,16 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lotcast.core.errors import UserError
-from lotcast.tables.arrays import TIME, Cells, as_floats, as_mask, as_text, is_text, without
+from lotcast.tables.arrays import (
+    TIME,
+    Cells,
+    as_floats,
+    as_mask,
+    as_text,
+    is_text,
+    try_cast,
+    without,
+)
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.spelling import TRUTH, is_number, read_number
 from lotcast.tables.tally import Tally
@@ -36,7 +45,7 @@ class Numbers(Tally):
             values, unread = np.full(len(cells), np.nan), as_mask(cells.is_valid())
         elif not is_text(cells):
             values = as_floats(cells)
-        elif conventions.decimal == "." and (clean := _cast(cells)) is not None:
+        elif conventions.decimal == "." and (clean := try_cast(cells)) is not None:
             values = clean
         else:
             cells = conventions.without_strays(self.name, as_text(cells))
@@ -64,10 +73,9 @@ class Numbers(Tally):
         self, text: Cells, conventions: Conventions
     ) -> tuple[NDArray[np.float64], NDArray[np.bool_] | None]:
         decimal = conventions.decimal_for(self.name, text)
-        pointed = text
-        if decimal == ",":  # points go to the cell-by-cell reading below
-            pointed = _with_points(text)
-        if (values := _cast(pointed)) is not None:
+        # Points in numbers with decimal commas go to the cell-by-cell reading below.
+        pointed = _with_points(text) if decimal == "," else text
+        if (values := try_cast(pointed)) is not None:
             return values, None
         simple = pc.match_substring_regex(pointed, r"^-?[0-9]+(\.[0-9]*)?([eE][-+]?[0-9]+)?$")
         odd = pc.invert(simple)
@@ -143,14 +151,6 @@ def _with_points(text: Cells) -> Cells:
     *layout, data = whole.buffers()
     swapped = pa.py_buffer(bytes(data or b"").translate(bytes.maketrans(b",.", b"._")))
     return pa.Array.from_buffers(whole.type, len(whole), [*layout, swapped])
-
-
-def _cast(text: Cells) -> NDArray[np.float64] | None:
-    try:
-        text[:32].cast(pa.float64())  # failing is slow, so fail early where possible
-        return as_floats(text)
-    except pa.ArrowInvalid:
-        return None
 
 
 def _is_binary(values: NDArray[np.float64]) -> bool:

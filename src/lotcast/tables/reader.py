@@ -1,23 +1,17 @@
 """The one way in for tables."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 
-import pandas as pd
-
-from lotcast.tables.arrays import joined
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.databases import is_url
 from lotcast.tables.expectation import Expectation
 from lotcast.tables.inference import Inference
 from lotcast.tables.keys import match_column
 from lotcast.tables.labels import join_labels, label_column
-from lotcast.tables.limits import check_memory
 from lotcast.tables.locations import describe_source
 from lotcast.tables.options import ReadOptions
 from lotcast.tables.parts import Kind, Request, Source, Table
 from lotcast.tables.sources import read_parts
-from lotcast.tables.targets import read_target
 
 _DETECT = ReadOptions()
 _OF_ONE_FILE = ("sheet", "header_row", "skip_rows")
@@ -70,8 +64,7 @@ def read_batches(
     fallback: ReadOptions | None = None,
 ) -> Iterator[Table]:
     """What `read_table` gives, in pieces and in constant memory. The last piece has the notes."""
-    reading = _expecting(source, options, None, verbatim, expected, fallback, {})
-    return reading.batches(read_parts(source, reading.request))
+    return Expectation(source, Conventions(options, fallback), expected, verbatim).batches()
 
 
 def read_bytes(
@@ -95,57 +88,7 @@ def _read(
     fallback: ReadOptions | None,
     optional: Mapping[str, Kind] | None = None,
 ) -> Table:
-    if expected is not None:
-        reading = _expecting(source, options, target, verbatim, expected, fallback, optional or {})
-        return _whole(reading, reading.batches(read_parts(source, reading.request)))
-    request = Request(options, tuple(filter(None, [target, *verbatim])))
-    inference = Inference(_name(source), request, Conventions(options, fallback), target, verbatim)
-    while (table := inference.read(read_parts(source, request))) is None:
-        pass  # later rows changed a column's type; its earlier spellings are in the source only
-    return table
-
-
-def _expecting(
-    source: Source | bytes,
-    options: ReadOptions,
-    target: str | None,
-    verbatim: Collection[str],
-    expected: Mapping[str, Kind],
-    fallback: ReadOptions | None,
-    optional: Mapping[str, Kind],
-) -> Expectation:
-    request = Request(options, tuple(filter(None, [target, *verbatim, *expected])), for_model=True)
     conventions = Conventions(options, fallback)
-    conventions.other_columns = lambda: (
-        cells
-        for part in read_parts(source, replace(request, notes=[]))
-        for cells in part.cells.columns
-    )
-    return Expectation(_name(source), request, conventions, expected, verbatim, optional, target)
-
-
-def _whole(reading: Expectation, batches: Iterator[Table]) -> Table:
-    tables, cells = [], 0
-    for table in batches:
-        tables.append(table)
-        cells += table.frame.size
-        check_memory(8 * cells, reading.source)  # for joining them
-    frames = [table.frame for table in tables]
-    frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
-    if (target := reading.target) is not None:
-        frame[target] = read_target(
-            target,
-            joined(reading.target_cells),
-            reading.conventions,
-            reading.request,
-            typed=reading.typed,
-            classes=match_column(target, reading.verbatim) is not None,
-        )
-    notes = list(dict.fromkeys([*reading.request.notes, *tables[-1].notes]))
-    return Table(frame, notes, reading.conventions.settled(), target, tables[-1].flaws)
-
-
-def _name(source: Source | bytes) -> str:
-    if isinstance(source, bytes):
-        return "The request"
-    return "The data frame" if isinstance(source, pd.DataFrame) else describe_source(source)
+    if expected is None:
+        return Inference(source, conventions, target, verbatim).read()
+    return Expectation(source, conventions, expected, verbatim, optional or {}, target).read()

@@ -18,7 +18,7 @@ from lotcast.tables.databases import is_url, read_query
 from lotcast.tables.delimited import read_text
 from lotcast.tables.keys import column_names, match_columns
 from lotcast.tables.limits import check_width
-from lotcast.tables.locations import is_pattern, require_files
+from lotcast.tables.locations import describe_source, is_pattern, require_files
 from lotcast.tables.parts import PART_BYTES, Part, Request, Source
 
 _PARQUET_CELLS = 2_000_000
@@ -37,6 +37,13 @@ def read_parts(source: Source | bytes, request: Request) -> Iterator[Part]:
     if request.options.query:
         raise UserError(f"--query needs a database URL such as sqlite:///plant.db, not {source}.")
     return _gathered(_read_files(require_files(source), Path(source).expanduser(), request))
+
+
+def source_name(source: Source | bytes) -> str:
+    """What messages call the source at the start of a sentence."""
+    if isinstance(source, bytes):
+        return "The request"
+    return "The data frame" if isinstance(source, pd.DataFrame) else describe_source(source)
 
 
 def _from_frame(frame: pd.DataFrame, request: Request) -> Part:
@@ -138,9 +145,8 @@ def _read_parquet(path: Path) -> Iterator[Part]:
             names = column_names(schema.field(at).name for at in kept)
             # pandas keeps an index that counts as a range in the metadata, and not as a column.
             indexes = (schema.pandas_metadata or {}).get("index_columns", [])
-            counted = [
-                i for i in indexes if isinstance(i, dict) and i["name"] not in (None, *names)
-            ]
+            counted = [i for i in indexes if isinstance(i, dict)]
+            counted = [index for index in counted if index["name"] not in (None, *names)]
             for batch in file.iter_batches(max(_PARQUET_CELLS // max(len(kept), 1), 2_000)):
                 cells = pa.table([plain(batch.column(at)) for at in kept], names)
                 for index in counted:

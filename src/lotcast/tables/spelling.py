@@ -27,6 +27,7 @@ _GROUPED = re.compile(
     r"(?P<rest>(?!(?P=mark))[.,]\d*)?",
     re.ASCII,
 )
+_NUMBER = re.compile(f"{_PLAIN.pattern}|{_GROUPED.pattern}", re.ASCII)
 _EITHER = re.compile(r"[1-9]\d{0,2}[.,]\d{3}")
 _LONGEST = 64
 
@@ -59,8 +60,7 @@ def read_number(cell: str, decimal: str) -> float | None:
 
 def is_number(cell: str) -> bool:
     """Whether a cell is a number under either decimal mark."""
-    body = _split(cell)[1]
-    return bool(_PLAIN.fullmatch(body) or _GROUPED.fullmatch(body))
+    return bool(_PLAIN.fullmatch(cell) or _NUMBER.fullmatch(_split(cell)[1]))
 
 
 def is_ambiguous(cell: str) -> bool:

@@ -1,19 +1,29 @@
 """Reading the column to predict, where a misread costs most."""
 
+from collections.abc import Collection
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from lotcast.core.errors import UserError, listing
+from lotcast.core.errors import UserError, listing, suggestion
 from lotcast.tables.arrays import Cells, as_floats, as_text, is_text, without
 from lotcast.tables.columns import Values, may_be_numbers, text_values, typed_values
 from lotcast.tables.conventions import Conventions
+from lotcast.tables.keys import match_column
 from lotcast.tables.numbers import Numbers
 from lotcast.tables.parts import Request
 from lotcast.tables.spelling import is_ambiguous
 from lotcast.tables.units import DURATION
 
 MOST_LABELS = 1_000
+
+
+def find_target(target: str, names: Collection[str], source: str) -> str:
+    """The source's spelling of the target column, which must be among `names`."""
+    if found := match_column(target, names):
+        return found
+    raise UserError(f"{source} has no column {target!r}. {suggestion(target, names)}")
 
 
 def read_target(
@@ -43,12 +53,12 @@ def read_target(
                 return np.require(values, requirements="W")
             return text_values(name, without(words, np.isnan(values)))
     written = pc.unique(as_text(cells)).drop_null()
-    if dropped := written.filter(conventions.words(written).is_null()).to_pylist():
-        request.note(f"In {name!r}, {listing(dropped)} means that a row has no label.")
-    doubtful = pc.xor(
-        *(conventions.words(written, among_values=v).is_null() for v in (True, False))
+    is_missing, may_be = (
+        conventions.words(written, among_values=v).is_null() for v in (False, True)
     )
-    if kept := written.filter(doubtful).to_pylist():
+    if dropped := written.filter(is_missing).to_pylist():
+        request.note(f"In {name!r}, {listing(dropped)} means that a row has no label.")
+    if kept := written.filter(pc.xor(is_missing, may_be)).to_pylist():
         request.note(f"In {name!r}, {listing(kept)} is a label. If not, list it under --missing.")
     return text_values(name, words)
 

@@ -7,8 +7,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from lotcast.core.errors import UserError
-from lotcast.tables.arrays import Cells, as_floats, as_mask, as_text, spread, without
+from lotcast.tables.arrays import Cells, as_floats, as_mask, as_text, extract, spread
 from lotcast.tables.conventions import Conventions
+from lotcast.tables.date_spelling import hours_of_day
 from lotcast.tables.spelling import is_number
 
 #: The unit of a column of durations, however they are written.
@@ -69,17 +70,14 @@ def read_durations(text: Cells) -> NDArray[np.float64]:
     seconds = as_floats(clock.cast("int64")) % _SECONDS["d"]
     for form in _DURATIONS:
         rows = np.flatnonzero(np.isnan(seconds) & as_mask(text.is_valid()))
-        found = pc.extract_regex(text.take(rows), form)
-        parts = {name: pc.struct_field(found, name) for name in re.compile(form).groupindex}
-        parts = {name: without(part, pc.equal(part, "")) for name, part in parts.items()}
+        rest = text.take(rows)
+        parts = extract(rest, form)
         given = [name for name in parts if name in _SECONDS]
         numbers = {name: as_floats(pc.replace_substring(parts[name], ",", ".")) for name in given}
         if "half" in parts:
-            afternoon = 12 * as_mask(pc.match_substring(parts["half"], "p", ignore_case=True))
-            halved = as_mask(parts["half"].is_valid())
-            numbers["h"] = np.where(halved, numbers["h"] % 12 + afternoon, numbers["h"])
+            numbers["h"] = hours_of_day(numbers["h"], parts["half"])
         terms = np.array([_SECONDS[name] * numbers[name] for name in given])
-        sign = np.where(as_mask(pc.starts_with(text.take(rows), "-")) & np.isnan(terms[0]), -1, 1)
+        sign = np.where(as_mask(pc.starts_with(rest, "-")) & np.isnan(terms[0]), -1, 1)
         seconds[rows] = np.where(np.isnan(terms).all(0), np.nan, sign * np.nansum(terms, 0))
     return seconds
 
