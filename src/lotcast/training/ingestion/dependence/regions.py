@@ -26,10 +26,10 @@ def region_grouping(model: QuickModel) -> Grouping | None:
     varied = [name for name in sample.numbers if sample.codes[name].max() >= MANY_LEVELS]
     if len(varied) < _FEWEST_COLUMNS or len(sample) < _FEWEST_ROWS:
         return None
-    names, rows = spread(np.array(varied), _MOST_COLUMNS), np.arange(len(sample))
-    rows, errors = spread(rows, _MOST_ROWS), model.errors(rows).scaled
+    names, alone = spread(np.array(varied), _MOST_COLUMNS), np.arange(len(sample))
+    rows = spread(alone, _MOST_ROWS)
     points = matrix([sample.numbers[name] for name in names], len(sample))[rows]
-    errors = errors[rows].astype(np.float32)
+    errors = model.errors(alone).scaled[rows].astype(np.float32)
     if _shared(points, errors, 0) < correlation.LEAST_SHARE:
         return None
     slow = _slow_columns(points, errors)
@@ -40,6 +40,8 @@ def region_grouping(model: QuickModel) -> Grouping | None:
     centres = points[spread(np.lexsort(points.T), _REGIONS)]
     everywhere = matrix([standardised(sample.frame[name]) for name in names], len(sample.frame))
     groups = as_groups(correlation.nearest(everywhere, centres))
+    if np.bincount(groups).max() > len(groups) / 2:
+        return None
     rmse = model.errors(as_groups(groups[sample.rows])).rmse
     remedy = (
         "If this is a shuffled log, add its time. If new rows will lie among these, "
