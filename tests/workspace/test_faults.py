@@ -85,6 +85,7 @@ def test_a_prefect_database_that_was_stamped_but_never_filled_is_filled(home):
     shutil.rmtree(database.parent)
     database.parent.mkdir()
     ask(database, f"PRAGMA user_version = {stamp}")
+    assert invoke("gc")["flow_runs"] == 0
     run_lotcast("schedule", "--list")
 
 
@@ -157,8 +158,7 @@ def test_damaged_databases_are_named_with_a_remedy(home):
     damage(home / "prefect" / "prefect.db")
     assert "prefect.db is damaged" in run_lotcast("schedule", "--list", status=1).stderr
     damage(home / "mlflow.db")
-    with pytest.raises(OSError, match=r"mlflow\.db is damaged"):
-        invoke("gc")
+    assert "mlflow.db is damaged" in run_lotcast("runs", "line", status=1).stderr
 
 
 def test_an_older_mlflows_store_is_backed_up_and_migrated(home):

@@ -49,16 +49,13 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def _options(
-    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, help="Show the version.")
     ] = False,
 ) -> None:
-    from lotcast.operations.workspace.health import explaining_faults
     from lotcast.operations.workspace.home import Workspace
 
     require_address_space(_LEAST_ADDRESS_SPACE)
-    context.with_resource(explaining_faults(Workspace.current()))
     if not os.environ.get("PREFECT_API_URL"):
         os.environ["PREFECT_HOME"] = str(Workspace.current().prefect_home)
         # Prefect warns if it is imported before the workspace exists.
@@ -90,6 +87,7 @@ def load_commands() -> typer.Typer:
 def main() -> None:
     """Run the command line, and turn each error into a message and an exit status."""
     from lotcast.cli.output import fail
+    from lotcast.operations.workspace.health import explaining_faults
 
     collect_rarely()
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -98,7 +96,8 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         # On Windows, Click would expand the globs and ${VARIABLES} that are meant for Lotcast.
-        load_commands()(prog_name="lotcast", windows_expand_args=False)
+        with explaining_faults():
+            load_commands()(prog_name="lotcast", windows_expand_args=False)
     except UserError as error:
         fail(str(error), 2)
     except Exception as error:

@@ -1,6 +1,7 @@
 """Every use of another library's private or undocumented API. Look here first after an upgrade.
 
-Each function imports its library when called, and has a test in tests/test_private_api.py.
+Each function imports its library when called, and has a test in tests/test_private_api.py or
+tests/workspace/test_faults.py.
 """
 
 import os
@@ -128,6 +129,8 @@ def prefect_erase_history(database: sqlite3.Connection, before: float, dry_run: 
 
     Prefect's own vacuum needs a running server, which does not start on a full disk.
     """
+    if not database.execute("SELECT 1 FROM sqlite_master WHERE name = 'events'").fetchall():
+        return 0
     limit = [f"{datetime.fromtimestamp(before, UTC):%Y-%m-%d %H:%M:%S.%f}"]
     runs = database.execute(
         """SELECT id FROM flow_run WHERE coalesce(end_time, state_timestamp) < ?

@@ -95,7 +95,7 @@ class PrefectConnection:
         # Two retries take about 6 s for each request, where Prefect's five take over a minute.
         patience: dict[Any, Any] = {settings.PREFECT_CLIENT_MAX_RETRIES: 2}
         with (
-            explaining_faults(self._workspace),
+            explaining_faults(),
             settings.temporary_settings(chosen, set_defaults=patience),
         ):
             if self._server is not None:

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from mlflow.entities import Run, ViewType
+from mlflow.entities import Experiment, Run, ViewType
 from mlflow.entities.model_registry import ModelVersion
 
 from lotcast.core import private_api
@@ -61,17 +61,15 @@ class Cleanup:
                 if max(path.stat().st_mtime for path in (folder, *folder.iterdir())) < self._before:
                     self._freed.journals += 1
                     self._remove(folder)
+        # Files first, since deleting rows takes space.
+        by_experiment = {found.experiment_id: self._clean_files(found) for found in _experiments()}
         if self._workspace.prefect_database.exists():
             self._clean_prefect()
-        if has_store():
-            experiments = page = client().search_experiments(ViewType.ALL)
-            while page.token:
-                page = client().search_experiments(ViewType.ALL, page_token=page.token)
-                experiments += page
-            for experiment in experiments:
-                self._clean(experiment.experiment_id, experiment.name)
-            if self._freed.trial_runs and not self._dry_run and outside_uri() is None:
-                self._shrink(self._workspace.tracking_database)
+        for experiment, trainings in by_experiment.items():
+            if trainings:
+                self._clean_trials(experiment, trainings)
+        if self._freed.trial_runs and not self._dry_run and outside_uri() is None:
+            self._shrink(self._workspace.tracking_database)
         return self._freed
 
     def _remove(self, folder: Path) -> None:
@@ -88,16 +86,19 @@ class Cleanup:
         if runs and not self._dry_run:
             self._shrink(path)
 
-    def _clean(self, experiment: str, name: str) -> None:
+    def _clean_files(self, experiment: Experiment) -> set[str]:
+        """Free the unused files of an experiment's old trainings, and return their runs' ids."""
         # A run that is still open has no end time.
         ended = f"tags.kind = 'training' and attributes.end_time < {int(self._before * 1_000)}"
-        found = filter(is_ours, find_runs(experiment, ended, ViewType.ALL))
-        if not (trainings := {run.info.run_id: run for run in found}):
-            return
-        # Files first: deleting rows takes space.
-        unused = self._unused_versions(name, trainings) if self._versions else set()
+        found = filter(is_ours, find_runs(experiment.experiment_id, ended, ViewType.ALL))
+        trainings = {run.info.run_id: run for run in found}
+        has_candidates = self._versions and trainings
+        unused = self._unused_versions(experiment.name, trainings) if has_candidates else set()
         for run_id, training in trainings.items():
             self._remove_unused_files(training, run_id in unused)
+        return set(trainings)
+
+    def _clean_trials(self, experiment: str, trainings: set[str]) -> None:
         view_type = ViewType.ALL if outside_uri() is None else ViewType.ACTIVE_ONLY
         learners = {
             run.info.run_id
@@ -165,6 +166,16 @@ class Cleanup:
             store.execute("VACUUM")
             self._freed.bytes += max(before - store.execute(size).fetchall()[0][0], 0)
             store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+
+
+def _experiments() -> list[Experiment]:
+    if not has_store():
+        return []
+    found = page = client().search_experiments(ViewType.ALL)
+    while page.token:
+        page = client().search_experiments(ViewType.ALL, page_token=page.token)
+        found += page
+    return list(found)
 
 
 def _versions_of(run_id: str) -> list[ModelVersion]:

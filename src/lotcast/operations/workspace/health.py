@@ -45,12 +45,12 @@ def diagnose(workspace: Workspace) -> OSError | None:
 
 
 @contextmanager
-def explaining_faults(workspace: Workspace) -> Iterator[None]:
+def explaining_faults() -> Iterator[None]:
     """Replace an error that names no cause by the workspace's fault, if it has one."""
     try:
         yield
     except Exception as error:
-        names_cause = isinstance(error, UserError) or type(error) is OSError
-        if not names_cause and (fault := diagnose(workspace)):
+        is_clear = isinstance(error, UserError | OSError) and type(error) is not ChildProcessError
+        if not is_clear and (fault := diagnose(Workspace.current())):
             raise fault from error
         raise
