@@ -216,11 +216,8 @@ class _Rows:
         if used.sum() < (1 if self.levels[at] == _WORD else min(2, max(len(used), 1))):
             return 2
         row, count, data = self.numbers[at, used], counts[used], data[:, used]
-        ordered, total, std = (
-            np.sort(data, axis=0),
-            np.nansum(data, axis=0),
-            np.nanstd(data, axis=0),
-        )
+        total, std = np.nansum(data, axis=0), np.nanstd(data, axis=0)
+        ordered = np.sort(data, axis=0)  # gaps come last
         ranks = np.array([0 * count, (count - 1) // 2, count // 2, count - 1])
         low, lower_median, upper_median, high = np.take_along_axis(ordered, ranks, axis=0)
         statistics = [total, total / count, count, low, high, (lower_median + upper_median) / 2]
