@@ -6,7 +6,7 @@ from contextlib import suppress
 from uuid import UUID
 
 from lotcast.core import private_api
-from lotcast.core.processes import collect_rarely, exit_with_parent
+from lotcast.core.processes import accept_stop, collect_rarely, exit_with_parent
 from lotcast.operations.servers.connection import PrefectConnection
 from lotcast.operations.workspace.home import Workspace
 
@@ -15,6 +15,7 @@ def _run(job: str, flow_run: UUID, parent: int) -> None:
     exit_with_parent(parent)
     collect_rarely()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    accept_stop()
     prefect = PrefectConnection(Workspace.current())
     from lotcast.flows.scheduled import JOBS
 

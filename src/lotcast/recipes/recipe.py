@@ -6,7 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator
 
-from lotcast.core.errors import UserError, suggestion
+from lotcast.core.errors import suggestion
+from lotcast.core.files import not_found
 from lotcast.core.settings import CONF, CommaList, Label, Settings, check, read_yaml
 from lotcast.learners import LEARNERS, find_plugins_beside, learner_name, put_on_path
 from lotcast.learners.spec import LearnerSpec, Params
@@ -133,9 +134,10 @@ def _read_recipe(recipe: str | Path) -> dict[str, Any]:
     path = Path(recipe).expanduser()
     if not path.is_file():
         if str(recipe) not in built_in_recipes():
-            raise UserError(
+            raise not_found(
+                path,
                 f"The recipe {str(recipe)!r} is neither a file nor built in. "
-                f"{suggestion(str(recipe), built_in_recipes())}"
+                f"{suggestion(str(recipe), built_in_recipes())}",
             )
         return read_yaml(CONF / "recipes" / f"{recipe}.yaml")
     values = read_yaml(path)

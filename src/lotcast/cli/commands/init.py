@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,6 +7,7 @@ from lotcast.cli import app
 from lotcast.cli.options import AsJson, Data, Labels, TargetColumn, reads_tables
 from lotcast.cli.output import finish, note
 from lotcast.core.errors import UserError
+from lotcast.core.processes import shell_word
 
 
 @app.command()
@@ -38,5 +38,5 @@ def init(
         scratch.write_text(commented_recipe(prepared, path.parent), encoding="utf-8")
     note(*prepared.summary())
     result = {"recipe": str(path), **prepared.problem.resolved_recipe}
-    next_step = f"Next: lotcast train --recipe {shlex.quote(str(path))}"
+    next_step = f"Next: lotcast train --recipe {shell_word(str(path))}"
     finish(as_json, result, f"Wrote {path}.", next_step)

@@ -1,4 +1,3 @@
-import shlex
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
@@ -15,6 +14,7 @@ from lotcast.cli.options import (
     valued,
 )
 from lotcast.cli.output import columns, finish, score_line, segment_lines
+from lotcast.core.processes import shell_word
 
 if TYPE_CHECKING:
     from lotcast.operations.train_result import TrainResult
@@ -127,4 +127,4 @@ def _features(transformers: str) -> str:
 def next_step(result: "TrainResult") -> str:
     """The command that uses the model just trained."""
     model = result.name if result.promoted else f"{result.name}/{result.version}"
-    return f"Next: lotcast predict {shlex.quote(model)} NEW_ROWS.csv -o predictions.csv"
+    return f"Next: lotcast predict {shell_word(model)} NEW_ROWS.csv -o predictions.csv"

@@ -9,7 +9,7 @@ import numpy as np
 from lotcast.core import private_api
 from lotcast.core.dataset import Dataset
 from lotcast.learners import lightgbm, xgboost
-from lotcast.trees import Forest
+from lotcast.learners.base import Trees
 
 if TYPE_CHECKING:
     from dask.array import Array
@@ -24,11 +24,9 @@ _LOG.addHandler(logging.NullHandler())
 
 def fit_lightgbm(
     client: "Client", rows: tuple["Array", "Array"], like: Dataset, params: Params, rounds: int
-) -> Forest:
+) -> Trees:
     """Fit LightGBM on the features and target in `rows`, for the task of `like`."""
     from lightgbm import DaskLGBMRegressor, register_logger
-
-    from lotcast.trees.from_lightgbm import convert
 
     settings: Params = lightgbm.task_settings(like) | {"force_row_wise": True, "time_out": 5}
     # For classes too: the classifier would number them on each worker, by the rows it holds.
@@ -48,7 +46,7 @@ def fit_lightgbm(
             ]
         )
         raise
-    return convert(estimator.booster_)
+    return lightgbm.converted(estimator.booster_, like)()
 
 
 def _leave_network() -> None:
@@ -60,12 +58,10 @@ def _leave_network() -> None:
 
 def fit_xgboost(
     client: "Client", rows: tuple["Array", "Array"], like: Dataset, params: Params, rounds: int
-) -> Forest:
+) -> Trees:
     """Fit XGBoost on the features and target in `rows`, for the task of `like`."""
     from xgboost import dask
     from xgboost.collective import Config
-
-    from lotcast.trees.from_xgboost import convert
 
     settings = xgboost.task_settings(like) | params
     matrix = dask.DaskQuantileDMatrix(
@@ -77,7 +73,8 @@ def fit_xgboost(
     )
     # Left to guess, the tracker listens on the host's outward address, whatever the scheduler does.
     tracker = Config(tracker_host_ip=client.run_on_scheduler(_own_address))
-    return convert(dask.train(client, settings, matrix, rounds, coll_cfg=tracker)["booster"])
+    booster = dask.train(client, settings, matrix, rounds, coll_cfg=tracker)["booster"]
+    return xgboost.converted(booster, like)
 
 
 def _own_address(dask_scheduler: Any) -> str:

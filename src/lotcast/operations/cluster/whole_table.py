@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from lotcast.core.arrays import Array, Matrix
-from lotcast.learners.base import Trees
 from lotcast.models.member import Config, Member, TargetScale
 from lotcast.operations.cluster.boosting import FITS
 from lotcast.operations.cluster.job_queue import send
@@ -110,8 +109,8 @@ class WholeTableWorkers(ClusterWorkers):
             config, rounds = self._sized(job, len(rows[1]))
             params = {k: v for k, v in config.params.items() if k not in ("max_rounds", "patience")}
             fit = FITS[config.learner]
-            forest = fit(self.client, rows, like, params | {"seed": job.seed}, rounds)
-        member = Member(config, [], Trees(forest, like.classes), scale)
+            trees = fit(self.client, rows, like, params | {"seed": job.seed}, rounds)
+        member = Member(config, [], trees, scale)
         return Outcome(member=member, fit_seconds=time.monotonic() - started)
 
     def _arrays(

@@ -13,6 +13,7 @@ from mlflow.entities import Dataset, DatasetInput, Metric, Param, RunTag
 from mlflow.exceptions import MlflowException
 
 from lotcast.core import private_api
+from lotcast.core.files import partial_folder
 from lotcast.operations.servers.connection import is_inside_flow
 from lotcast.operations.tracking.orphans import (
     CLAIM,
@@ -77,9 +78,7 @@ class Run:
     def artifacts(self, path: str | None = None) -> Iterator[Path]:
         """Yield a folder, and log what was written into it."""
         home = private_api.mlflow_local_folder(client().get_run(self.id).info.artifact_uri)
-        if home is not None:
-            home.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial-", dir=home) as scratch:
+        with tempfile.TemporaryDirectory() if home is None else partial_folder(home) as scratch:
             (folder := Path(scratch, "artifacts")).mkdir()
             yield folder
             if home is None:
