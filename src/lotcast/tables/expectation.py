@@ -33,10 +33,12 @@ class Expectation:
     verbatim: Collection[str]
     optional: Mapping[str, Kind] = field(default_factory=dict)
     target: str | None = None
+    #: Whether every file must have all the expected columns.
+    for_model: bool = True
 
     def __post_init__(self) -> None:
         names = tuple(filter(None, [self.target, *self.verbatim, *self.expected]))
-        self._request = Request(self.conventions.options, names, for_model=True)
+        self._request = Request(self.conventions.options, names, for_model=self.for_model)
         self._name, self._typed = source_name(self.source), True
         self._target_cells: list[Cells] = []  # converted once all are known
         self._tallies: dict[str, Numbers | Dates] = {}

@@ -1,7 +1,7 @@
 """Reading a source whose columns' kinds are not known yet."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
@@ -32,6 +32,8 @@ class Inference:
     conventions: Conventions
     target: str | None
     verbatim: Collection[str]
+    #: Read only the first part, up to this many rows, and keep the columns that are empty there.
+    head_rows: int | None = None
 
     def __post_init__(self) -> None:
         names = tuple(filter(None, [self.target, *self.verbatim]))
@@ -56,6 +58,9 @@ class Inference:
         self._unnamed: set[str] = set()
         self._roles: dict[str, str] = {}
         for part in read_parts(self.source, self._request):
+            if self.head_rows and part.cells.num_rows:
+                self._add(replace(part, cells=part.cells[: self.head_rows], progress=1))
+                break
             self._add(part)
         if not self._rows:
             raise UserError(f"{self._name} has no rows of data. Check the export.")
@@ -132,6 +137,7 @@ class Inference:
         judged = [name for name in held if name not in self._roles and not self._typed]
         tallies: list[Tally] = []
         empty = [n for n in judged if as_text(held[n]).null_count == self._rows]
+        empty = [] if self.head_rows else empty
         for name, column in self._columns.items():
             if isinstance(column, GrowingNumbers):
                 values[name] = self._finish_numbers(name, column)
