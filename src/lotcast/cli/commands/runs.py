@@ -10,7 +10,8 @@ from lotcast.cli.output import columns, finish
 def runs(name: Name, as_json: AsJson = False) -> None:
     """List a model's versions and their scores."""
     from lotcast.operations.tracking import registry
-    from lotcast.operations.tracking.champions import REJECTED
+    from lotcast.operations.tracking.references import CHAMPION
+    from lotcast.operations.tracking.standing import RANK, REJECTED, status
 
     aliases = registry.aliases(name)
     versions = []
@@ -28,6 +29,8 @@ def runs(name: Name, as_json: AsJson = False) -> None:
                 "split": tags.get("split"),
                 **{key: json.loads(tags.get(key, "null")) for key in figures},
                 "decision": tags.get(REJECTED) or tags.get("gate_decision"),
+                "status": status(tags, aliases.get(CHAMPION) == number),
+                "rank": json.loads(tags.get(RANK, "null")),
                 "reason": tags.get("gate_reason"),
                 "compared_with": json.loads(tags.get("gate_champion", "null")),
                 "compared_score": json.loads(tags.get("gate_score", "null")),
@@ -43,11 +46,12 @@ def runs(name: Name, as_json: AsJson = False) -> None:
             *(entry[key] for key in ("rows", "metric", "score")),
             " to ".join(f"{bound:.4g}" for bound in entry["score_interval"] or []),
             entry["baseline_score"],
-            entry["decision"],
+            entry["rank"],
+            entry["status"],
         )
         for entry in versions
     ]
-    lines = [columns((*header, "gate"), rows)]
+    lines = [columns((*header, "rank", "status"), rows)]
     if versions and versions[-1]["reason"]:
         lines += ["", f"Version {versions[-1]['version']}: {versions[-1]['reason']}"]
     finish(as_json, {"name": name, "versions": versions}, *lines)
