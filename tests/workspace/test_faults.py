@@ -158,7 +158,8 @@ def test_damaged_databases_are_named_with_a_remedy(home):
     damage(home / "prefect" / "prefect.db")
     assert "prefect.db is damaged" in run_lotcast("schedule", "--list", status=1).stderr
     damage(home / "mlflow.db")
-    assert "mlflow.db is damaged" in run_lotcast("runs", "line", status=1).stderr
+    with pytest.raises(OSError, match=r"mlflow\.db is damaged"):
+        lotcast.load("line/1")
 
 
 def test_an_older_mlflows_store_is_backed_up_and_migrated(home):

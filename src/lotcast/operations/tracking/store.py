@@ -11,6 +11,7 @@ from mlflow.exceptions import MlflowException
 
 from lotcast.operations.tracking.outside import check_reachable
 from lotcast.operations.tracking.own_store import prepare_store
+from lotcast.operations.workspace.health import explaining_faults
 from lotcast.operations.workspace.home import Workspace
 
 
@@ -39,8 +40,9 @@ def _open(uri: str | None, workspace: Workspace) -> MlflowClient:
     # About 12 s for a server that goes away, where MLflow's seven retries take four minutes.
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
     if uri is None:
-        uri = prepare_store(workspace)
-        return MlflowClient(uri, uri)
+        with explaining_faults():
+            uri = prepare_store(workspace)
+            return MlflowClient(uri, uri)
     check_reachable(uri)
     if uri.startswith(("http", "databricks")):
         return MlflowClient(uri)
