@@ -5,17 +5,20 @@ import sqlite3
 import time
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from mlflow.entities import Experiment, Run, ViewType
 from mlflow.entities.model_registry import ModelVersion
+from mlflow.exceptions import MlflowException
 
 from lotcast.core import private_api
 from lotcast.core.errors import UserError
-from lotcast.operations.tracking.champions import REJECTED, champions
+from lotcast.operations.tracking.champions import champions
 from lotcast.operations.tracking.orphans import PARENT, is_ours
 from lotcast.operations.tracking.references import MODEL_FOLDER, RECORD_FOLDER
-from lotcast.operations.tracking.registry import aliases
+from lotcast.operations.tracking.registry import aliases, stored_versions
+from lotcast.operations.tracking.standing import REJECTED
 from lotcast.operations.tracking.store import client, find_runs, has_store, outside_uri
 from lotcast.operations.workspace.claims import abandoned
 from lotcast.operations.workspace.home import Workspace
@@ -86,33 +89,34 @@ class Cleanup:
         if runs and not self._dry_run:
             self._shrink(path)
 
+    def _old(self, experiment: str, kind: str, view_type: int) -> list[Run]:
+        # A run that is still open has no end time.
+        ended = f"tags.kind = '{kind}' and attributes.end_time < {int(self._before * 1_000)}"
+        return list(find_runs(experiment, ended, view_type))
+
     def _clean_files(self, experiment: Experiment) -> set[str]:
         """Free the unused files of an experiment's old trainings, and return their runs' ids."""
-        # A run that is still open has no end time.
-        ended = f"tags.kind = 'training' and attributes.end_time < {int(self._before * 1_000)}"
-        found = filter(is_ours, find_runs(experiment.experiment_id, ended, ViewType.ALL))
+        found = filter(is_ours, self._old(experiment.experiment_id, "training", ViewType.ALL))
         trainings = {run.info.run_id: run for run in found}
         has_candidates = self._versions and trainings
         unused = self._unused_versions(experiment.name, trainings) if has_candidates else set()
+        # One search for all of them, where a year of trainings would take one each.
+        kept: set[str] = set()
+        with suppress(UserError):
+            versions = stored_versions(experiment.name) if trainings else []
+            kept = {version.run_id for version in versions} - unused
         for run_id, training in trainings.items():
-            self._remove_unused_files(training, run_id in unused)
+            self._remove_unused_files(training, run_id in unused, run_id in kept)
         return set(trainings)
 
     def _clean_trials(self, experiment: str, trainings: set[str]) -> None:
         view_type = ViewType.ALL if outside_uri() is None else ViewType.ACTIVE_ONLY
-        learners = {
-            run.info.run_id
-            for run in find_runs(experiment, "tags.kind = 'learner'", view_type)
-            if run.data.tags.get(PARENT) in trainings
-        }
-        trials = [
-            run.info.run_id
-            for run in find_runs(experiment, "tags.kind = 'trial'", view_type)
-            if run.data.tags.get(PARENT) in learners
-        ]
-        for trial in trials:
-            if not _versions_of(trial):
-                self._delete_run(trial)
+        # Learner runs stay and grow many, so only those of old trials are read.
+        training_of = cache(_parent_of)
+        for trial in self._old(experiment, "trial", view_type):
+            run_id, learner = trial.info.run_id, trial.data.tags.get(PARENT)
+            if learner and training_of(learner) in trainings and not _versions_of(run_id):
+                self._delete_run(run_id)
 
     def _delete_run(self, run_id: str) -> None:
         self._freed.trial_runs += 1
@@ -144,13 +148,15 @@ class Cleanup:
         self._freed.versions += len(runs)
         return runs
 
-    def _remove_unused_files(self, training: Run, lost_version: bool) -> None:
+    def _remove_unused_files(self, training: Run, lost_version: bool, is_kept: bool) -> None:
         """Without a version a training loses its model, and if it failed or was deleted, all."""
         info = training.info
         if (folder := private_api.mlflow_local_folder(info.artifact_uri)) is None:
             return
         for partial in folder.glob(".partial-*"):
             self._remove(partial)
+        if is_kept:
+            return
         is_shown = info.status == "FINISHED" and info.lifecycle_stage == "active"
         parts = [folder / MODEL_FOLDER, folder / RECORD_FOLDER] if is_shown else [folder]
         if any(map(Path.exists, parts)) and (lost_version or not _versions_of(info.run_id)):
@@ -176,6 +182,13 @@ def _experiments() -> list[Experiment]:
         page = client().search_experiments(ViewType.ALL, page_token=page.token)
         found += page
     return list(found)
+
+
+def _parent_of(run_id: str) -> str | None:
+    # The run may have been erased.
+    with suppress(MlflowException):
+        return client().get_run(run_id).data.tags.get(PARENT)
+    return None
 
 
 def _versions_of(run_id: str) -> list[ModelVersion]:
