@@ -104,7 +104,7 @@ class Cleanup:
         kept: set[str] = set()
         with suppress(UserError):
             versions = stored_versions(experiment.name) if trainings else []
-            kept = {version.run_id for version in versions} - unused
+            kept = {str(version.run_id) for version in versions} - unused
         for run_id, training in trainings.items():
             self._remove_unused_files(training, run_id in unused, run_id in kept)
         return set(trainings)
