@@ -10,11 +10,13 @@ from prefect.runtime import flow_run
 from servers import TINY, write_recipe
 from support import process_table
 
+import lotcast
 from lotcast import UserError, flows
 from lotcast.flows.scheduled import scheduled_training
 from lotcast.operations.servers.connection import PrefectConnection
 from lotcast.operations.servers.server import free_port
 from lotcast.operations.tracking import registry
+from lotcast.operations.tracking.orphans import FLOW_RUN
 from lotcast.operations.tracking.run import open_run
 from lotcast.operations.tracking.store import client
 from lotcast.operations.workspace.home import Workspace
@@ -69,6 +71,33 @@ def test_a_transient_fault_is_retried_and_bad_input_is_not(tmp_path, caplog, is_
     with pytest.raises(ConnectionError if is_transient else UserError):
         scheduled_training(str(recipe), retry_seconds=0.01)
     assert caplog.text.count("Trying again in") + 1 == tries
+
+
+def test_a_lost_column_fails_the_run_until_it_is_back(tmp_path, name):
+    def run(frame):
+        frame.to_csv(tmp_path / "line.csv", index=False)
+        recipe = write_recipe(tmp_path / "line.yaml", name=name, data="line.csv")
+        return scheduled_training(str(recipe), return_state=True)
+
+    assert run(process_table()).name == "Completed"
+    short = process_table().drop(columns="tool")
+    for state in (run(short), run(short)):
+        assert (state.name, state.is_failed()) == ("HeldBack", True) and "'tool'" in state.message
+    assert len(registry.versions(name)) == 2
+
+    by_hand = lotcast.train(short, "y", name=name, quiet=True, **TINY)
+    assert by_hand.cause == "changed"
+    with get_client(sync_client=True) as prefect:
+        ended = prefect.read_flow_run(client().get_run(by_hand.run_id).data.tags[FLOW_RUN]).state
+    assert (ended.name, ended.is_failed()) == ("HeldBack", True)
+
+
+def test_a_failure_states_its_cause_once(tmp_path, caplog):
+    recipe = write_recipe(tmp_path / "line.yaml", data="absent.csv")
+    state = scheduled_training(str(recipe), return_state=True)
+    assert state.is_failed() and "absent.csv" in state.message and "UserError" not in state.message
+    assert sum("absent.csv" in line for line in caplog.text.splitlines()) == 1
+    assert "Traceback" not in caplog.text
 
 
 def test_a_scheduled_run_waits_for_one_started_by_hand(name):

@@ -1,16 +1,24 @@
 """A stock MLflow server on PostgreSQL and a stock Prefect server, given the two variables."""
 
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
+import httpx
 import pytest
 import sqlalchemy
 from servers import TINY, invoke, needs_postgres, postgres, running, running_up, write_recipe
 from support import process_table
 
 import lotcast
+from lotcast.flows.scheduled import scheduled_training
+from lotcast.flows.train import train_flow
+from lotcast.operations.servers.connection import PrefectConnection
 from lotcast.operations.servers.server import free_port
+from lotcast.operations.tracking import registry
 from lotcast.operations.tracking.orphans import CLAIM, close_orphans, place
+from lotcast.operations.tracking.promotion import promote
 from lotcast.operations.tracking.store import client, experiment_id
 from lotcast.operations.workspace.home import Workspace
 
@@ -73,6 +81,72 @@ def test_a_scheduled_query_trains_promotes_and_predicts(connected, new_home, tmp
     with engine.connect() as database:
         assert database.exec_driver_sql("SELECT count(*) FROM model_versions").scalar() == 2
     assert not list(new_home.rglob("*.db")) and not list(new_home.rglob("MLmodel"))
+
+
+@needs_postgres
+def test_two_workspaces_keep_their_schedules_of_one_name(connected, tmp_path, monkeypatch, name):
+    process_table().to_csv(tmp_path / "line.csv", index=False)
+    recipe = write_recipe(tmp_path / "line.yaml", data="line.csv", name=name)
+
+    def schedule(plant, *arguments):
+        monkeypatch.setenv("LOTCAST_HOME", str(tmp_path / plant))
+        return invoke("schedule", *arguments)
+
+    def listed(plant):
+        return [(made["name"], made["cron"]) for made in schedule(plant, "--list")["schedules"]]
+
+    for plant, hour in (("north", 1), ("south", 2), ("south", 3)):
+        schedule(plant, recipe, "--cron", f"0 {hour} 1 7 *")
+    assert (listed("north"), listed("south")) == ([(name, "0 1 1 7 *")], [(name, "0 3 1 7 *")])
+    assert schedule("south", "--remove", name) == {"removed": [name]}
+    assert (listed("north"), listed("south")) == ([(name, "0 1 1 7 *")], [])
+
+
+@contextmanager
+def proxy(server):
+    """Forwards to the server, but answers 503 to a request for any path that holds `away`."""
+
+    class Forward(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("content-length", 0)))
+            answer = httpx.Response(503)
+            if not (state.away and state.away in self.path and self.command == "GET"):
+                headers = {"content-type": self.headers.get("content-type", "")}
+                answer = onward.request(self.command, self.path, content=body, headers=headers)
+            self.send_response_only(answer.status_code)
+            self.send_header("content-length", len(answer.content))
+            self.end_headers()
+            self.wfile.write(answer.content)
+
+        do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = forward
+
+    with (
+        httpx.Client(base_url=server, trust_env=False, timeout=120) as onward,
+        ThreadingHTTPServer(("127.0.0.1", 0), Forward) as listener,
+    ):
+        state = SimpleNamespace(url=f"http://127.0.0.1:{listener.server_port}", away=None)
+        threading.Thread(target=listener.serve_forever, daemon=True).start()
+        yield state
+        listener.shutdown()
+
+
+@needs_postgres
+def test_an_artifact_store_that_is_away_is_no_verdict(connected, tmp_path, monkeypatch, name):
+    process_table().to_csv(tmp_path / "line.csv", index=False)
+    recipe = write_recipe(tmp_path / "line.yaml", data="line.csv", name=name, approval="manual")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    monkeypatch.setattr("lotcast.tasks.runner.RETRY_SECONDS", [0.01])
+    with proxy(connected.mlflow) as store, PrefectConnection(Workspace.current()).open():
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", store.url)
+        store.away = "gate/record"
+        with pytest.raises(ConnectionError, match="artifact store"):
+            train_flow(recipe=str(recipe))
+        with pytest.raises(ConnectionError, match="artifact store"):
+            promote(name)
+        assert "gate_decision" not in registry.find_version(f"{name}/1").tags
+        store.away = None
+        assert scheduled_training(str(recipe), return_state=True).name == "AwaitingApproval"
+        assert promote(name).promoted
 
 
 @needs_postgres

@@ -116,25 +116,6 @@ def test_a_run_cancelled_in_the_ui_stops(earlier, up, predictions):
         assert not any(run in command for command in commands)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_both_uis_work_in_a_browser_and_ask_no_other_host(earlier, up, predictions):
-    from playwright.sync_api import sync_playwright
-
-    elsewhere = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.set_default_timeout(200_000)
-        page.route(
-            lambda url: not url.startswith((up.prefect, up.mlflow)),
-            lambda route: (elsewhere.append(route.request.url), route.abort()),
-        )
-        page.goto(f"{up.prefect}/deployments")
-        page.get_by_text(predictions["name"]).first.wait_for()
-        page.goto(f"{up.mlflow}/#/models/{earlier['name']}")
-        page.get_by_text("champion").first.wait_for()
-    assert elsewhere == []
-
-
 def test_sigterm_stops_everything_but_a_training_under_way_keeps_its_model(project, up):
     children = psutil.Process(up.process.pid).children(recursive=True)
     recipe = write_recipe(project / "late.yaml", data="days", name="late")

@@ -14,7 +14,7 @@ from lotcast.core.errors import UserError
 from lotcast.operations.servers.connection import PrefectConnection
 from lotcast.operations.tracking import registry
 from lotcast.operations.tracking.champions import AliasMovedError, champions
-from lotcast.operations.tracking.promotion import gate_new_version, promote, rollback
+from lotcast.operations.tracking.promotion import gate_new_version, promote, refresh, rollback
 from lotcast.operations.tracking.records import save_record
 from lotcast.operations.tracking.run import open_run
 from lotcast.operations.tracking.store import client
@@ -71,6 +71,51 @@ def test_approval_waits_and_promote_picks_the_best(name, has_champion):
     assert registry.aliases(name).get("champion") == (1 if has_champion else None)
     assert promote(name).champion == 2
     assert not promote(name).promoted
+
+
+def standings(name):
+    return {int(v.version): (v.tags.get("rank"), v.tags["status"]) for v in registry.versions(name)}
+
+
+def test_waiting_versions_are_ranked_and_described(name):
+    for bluntness in (FAIR, GOOD, POOR):
+        add(name, bluntness, manual=True)
+    waits = "awaits approval"
+    assert standings(name) == {1: ("2", waits), 2: ("1", waits), 3: ("3", waits)}
+    assert registry.aliases(name) == {"challenger": 2}
+    best = registry.find_version(f"{name}@challenger")
+    score = f"{float(best.tags['score']):.4g} (lower is better)"
+    assert best.description.startswith(f"Rank 1, {waits}. Held-out rmse {score}")
+    with pytest.raises(UserError, match=f"version 2 has passed.*`lotcast promote {name}`"):
+        lotcast.load(name)
+
+    client().update_model_version(name, "1", f"{registry.versions(name)[0].description}\nMine.")
+    client().set_registered_model_alias(name, "champion", "1")
+    assert tags(name, 1)["gate_reason"].startswith("Approved by hand.")
+    assert waits not in str(registry.versions(name)[0].tags["gate_reason"])
+    refresh(name)
+    assert standings(name) == {
+        1: (None, "champion"),
+        2: ("1", waits),
+        3: ("2", "failed: not better"),
+    }
+    described = registry.find_version(name).description
+    assert described.endswith("Mine.") and waits not in described
+
+    client().set_registered_model_alias(name, "champion", "2")
+    refresh(name)
+    assert standings(name)[1] == (None, "former champion")
+    assert registry.aliases(name) == {"champion": 2, "challenger": 3}
+
+
+def test_the_best_stays_first_when_more_wait_than_are_ranked(name):
+    for bluntness in (FAIR, GOOD, *[POOR] * 6):
+        add(name, bluntness, manual=True)
+    ranks = [rank for rank, _ in standings(name).values()]
+    assert ranks[:2] == ["2", "1"] and ranks.count(None) == 3
+    assert (None, "superseded") in standings(name).values()
+    assert promote(name).champion == 2
+    assert "awaits approval" not in [status for _, status in standings(name).values()]
 
 
 def test_rollback_repeats_and_nothing_automatic_undoes_it(name):
