@@ -11,6 +11,7 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
+import time
 import uuid
 from contextlib import chdir, closing
 from pathlib import Path
@@ -20,8 +21,10 @@ from summary import markdown
 
 from lotcast.simulate import production_line
 
-PARTS, TRIALS_PER_NIGHT = 25, 30
+PARTS, LEARNERS, TRIALS_PER_LEARNER = 25, 10, 3
+DAY_MILLISECONDS, GC_DAYS = 86_400_000, 30
 RECIPE = "{data: line.csv, target: grade, late: measured_*, learners: linear, max_trials: 1}"
+RUN_TABLES = ("runs", "tags", "params", "metrics", "latest_metrics")
 COMMANDS = (
     "train --recipe line.yaml",
     "predict line line.csv -o out.csv",
@@ -30,7 +33,6 @@ COMMANDS = (
     "runs line",
     "promote line",
     "rollback line",
-    "gc",
 )
 
 
@@ -52,7 +54,7 @@ def copy_rows(store, table, where, **changes):
 
 def copy_run(store, run, parent=None, **changes):
     new = changes.pop("run_uuid", uuid.uuid4().hex)
-    for table in ("runs", "tags", "params", "metrics", "latest_metrics"):
+    for table in RUN_TABLES:
         copy_rows(store, table, f"run_uuid = '{run}'", run_uuid=new, **changes)
     query = "UPDATE tags SET value = ? WHERE run_uuid = ? AND key = 'mlflow.parentRunId'"
     store.execute(query, (parent, new))
@@ -74,10 +76,13 @@ def add_nights(home, nights, are_promoted):
             new = uuid.uuid4().hex
             shutil.copytree(files / run, files / new, copy_function=os.link)
             uri = (files / new / "artifacts").as_uri()
-            copy_run(store, run, run_uuid=new, artifact_uri=uri)
-            parent = copy_run(store, learner, new)
-            for _ in range(TRIALS_PER_NIGHT):
-                copy_run(store, trial, parent)
+            then = int(1_000 * time.time()) - (nights - version + 0.5) * DAY_MILLISECONDS
+            times = dict.fromkeys(("start_time", "end_time"), int(then))
+            copy_run(store, run, run_uuid=new, artifact_uri=uri, **times)
+            for _ in range(LEARNERS):
+                parent = copy_run(store, learner, new, **times)
+                for _ in range(TRIALS_PER_LEARNER):
+                    copy_run(store, trial, parent, **times)
             place = dict.fromkeys(("source", "storage_location"), f"{uri}/model")
             copy_rows(store, "model_versions", "version = 2", version=version, run_id=new, **place)
             tags = "version = 2 AND key NOT IN ('rank', 'status')"
@@ -88,14 +93,25 @@ def add_nights(home, nights, are_promoted):
             store.execute("UPDATE registered_model_tags SET value = ?", [history])
 
 
+def forget_old_trials(home):
+    """As earlier clean-ups would have. Removing them takes as long as they are many."""
+    before = int(1_000 * time.time()) - GC_DAYS * DAY_MILLISECONDS
+    old = "SELECT run_uuid FROM runs JOIN tags USING (run_uuid) WHERE value = 'trial' AND end_time < ?"
+    with closing(sqlite3.connect(home / "mlflow.db")) as store, store:
+        store.execute(f"CREATE TEMP TABLE old AS {old}", [before])
+        for table in RUN_TABLES:
+            store.execute(f"DELETE FROM {table} WHERE run_uuid IN old")
+
+
 def measure(start, nights, are_promoted):
     home = Path(shutil.copytree(start, f"{start}-{nights}")).resolve()
     os.environ["LOTCAST_HOME"] = str(home)
     # The first command points the copied store at its new place.
     cpu_seconds("runs line")
     add_nights(home, nights, are_promoted)
-    # Without a second champion there is nothing to roll back.
-    return {c: cpu_seconds(c) for c in COMMANDS if are_promoted or "rollback" not in c}
+    seconds = {command: cpu_seconds(command) for command in COMMANDS}
+    forget_old_trials(home)
+    return seconds | {"gc": cpu_seconds("gc")}
 
 
 def main():
@@ -114,8 +130,7 @@ def main():
             for count in (2, nights):
                 columns[f"{count} {start}"] = measure(start, count, approval == "auto")
     lines = [
-        [f"`{c.split()[0]}`", *(f"{t[c]:.1f}" if c in t else "" for t in columns.values())]
-        for c in COMMANDS
+        [f"`{c.split()[0]}`", *(f"{t[c]:.1f}" for t in columns.values())] for c in (*COMMANDS, "gc")
     ]
     print(markdown(["CPU seconds", *columns], lines))
 

@@ -9,6 +9,8 @@ from prefect.states import Completed, Failed
 
 from lotcast.core.errors import UserError
 from lotcast.operations.tracking.standing import awaits_approval
+from lotcast.operations.workspace.health import explaining_faults
+from lotcast.operations.workspace.home import Workspace
 
 HELD_BACK = "HeldBack"
 #: These last until somebody mends the data or the recipe. The others are the gate's daily work.
@@ -32,7 +34,8 @@ def verdict_state(version: int, cause: str | None, reason: str) -> State[Any]:
 def ending_of(job: Callable[[], State[Any]]) -> State[Any]:
     """The job's ending, or a failure that states its cause once. Prefect still raises it."""
     try:
-        return job()
+        with explaining_faults(Workspace.current()):
+            return job()
     except (UserError, OSError) as error:
         return Failed(message=str(error), data=error)
     except Exception as error:

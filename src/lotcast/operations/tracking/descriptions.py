@@ -79,5 +79,5 @@ def _of_model(line: Champions) -> str:
     paragraphs = [f"In use: {entry(line.current)}." if line.current else "No version is in use."]
     if ranking := line.ranking():
         ranked = (f"{rank}. {entry(number)}" for rank, number in enumerate(ranking, 1))
-        paragraphs += ["Waiting, the best first:", "\n".join(ranked)]
+        paragraphs += ["Candidates, the best first:", "\n".join(ranked)]
     return "\n\n".join([*paragraphs, _HOW_TO_PROMOTE])

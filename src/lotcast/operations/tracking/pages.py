@@ -11,10 +11,11 @@ from lotcast.operations.tracking.store import client, outside_uri
 _MODE = "workflowType=machine_learning"
 EXPERIMENTS_PAGE = f"#/experiments?{_MODE}"
 _VIEW_TAG = "mlflow.sharedViewState."
+_COLUMN_PIXELS = 170
 _VIEWS = {
     "trainings": (
         "training",
-        ["attributes.`Models`", "metrics.`score`", "tags.`metric`", "tags.`status`"],
+        ["metrics.`score`", "tags.`metric`", "tags.`status`", "attributes.`Models`"],
     ),
     "trials": ("trial", ["metrics.`validation_rmse`", "metrics.`validation_log_loss`"]),
 }
@@ -43,6 +44,8 @@ def add_views(experiment: Experiment) -> None:
         state = {
             "searchFilter": f"tags.kind = '{kind}'",
             "selectedColumns": shown,
+            "columnOrder": shown,
+            "columnWidths": dict.fromkeys(shown, _COLUMN_PIXELS),
         }
         saved = {"name": view.capitalize(), "createdAt": experiment.creation_time or 0}
         tags[_VIEW_TAG + view] = json.dumps(saved | {"state": json.dumps(state)})
