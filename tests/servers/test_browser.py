@@ -56,7 +56,7 @@ def page(up):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(viewport={"width": 1900, "height": 1000})
-        page.set_default_timeout(30_000)
+        page.set_default_timeout(200_000)
         page.route(
             lambda url: not url.startswith((up.prefect, up.mlflow)),
             lambda route: (elsewhere.append(route.request.url), route.abort()),

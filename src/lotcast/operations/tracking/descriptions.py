@@ -29,7 +29,7 @@ def describe(line: Champions) -> None:
     for number, version in line.versions.items():
         tags, is_champion = version.tags, number == line.current
         is_shown = is_champion or number in newest or RANK in tags or "status" in tags
-        if not (is_shown and "score" in tags):
+        if not (is_shown and "score_interval" in tags):
             continue
         now = status(tags, is_champion)
         if (text := _with_notes(_of_version(tags, now), version.description)) is not None:
@@ -74,7 +74,7 @@ def _of_model(line: Champions) -> str:
             line.versions[number].tags,
             f"[Version {number}]({model_page(line.name, number)})",
         )
-        return f"{link}, {tags['status']}, {_score(tags)}" if "score" in tags else link
+        return f"{link}, {tags['status']}, {_score(tags)}" if "score_interval" in tags else link
 
     paragraphs = [f"In use: {entry(line.current)}." if line.current else "No version is in use."]
     if ranking := line.ranking():

@@ -100,7 +100,7 @@ class Gate:
 
     def _loss(self, number: int) -> float:
         tags = self._line.versions[number].tags
-        if "score" not in tags:
+        if "score_interval" not in tags:
             return float("inf")
         return float(tags["score"]) * (-1 if METRICS[tags["metric"]].higher_is_better else 1)
 
@@ -127,7 +127,11 @@ class Gate:
 
     def _waits(self, number: int) -> bool:
         tags = self._line.versions[number].tags
-        return "score" in tags and REJECTED not in tags and tags.get("gate_decision") != "promoted"
+        return (
+            "score_interval" in tags
+            and REJECTED not in tags
+            and tags.get("gate_decision") != "promoted"
+        )
 
     def _tier(self, number: int) -> int:
         tags = self._line.versions[number].tags
