@@ -96,9 +96,9 @@ def add_nights(home, nights, are_promoted):
 def forget_old_trials(home):
     """As earlier clean-ups would have. Removing them takes as long as they are many."""
     before = int(1_000 * time.time()) - GC_DAYS * DAY_MILLISECONDS
-    old = "SELECT run_uuid FROM runs JOIN tags USING (run_uuid) WHERE value = 'trial' AND end_time < ?"
+    old = "SELECT run_uuid FROM runs JOIN tags USING (run_uuid) WHERE value = 'trial'"
     with closing(sqlite3.connect(home / "mlflow.db")) as store, store:
-        store.execute(f"CREATE TEMP TABLE old AS {old}", [before])
+        store.execute(f"CREATE TEMP TABLE old AS {old} AND end_time < ?", [before])
         for table in RUN_TABLES:
             store.execute(f"DELETE FROM {table} WHERE run_uuid IN old")
 

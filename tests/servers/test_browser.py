@@ -88,11 +88,11 @@ def test_a_run_started_in_prefect_shows_its_progress_its_score_and_its_report(pa
     page.get_by_role("tab", name="Artifacts").click()
     page.get_by_text("Done. 1 trial.").wait_for()
     page.get_by_text("summary-line").click()
-    page.get_by_text("held-out rows (lower is better)").wait_for()
-    page.get_by_text("Version 1 is not promoted. It clearly beats").first.wait_for()
+    for said in ("held-out rows (lower is better)", "Version 1 is not promoted. It clearly beats"):
+        page.get_by_role("paragraph").filter(has_text=said).first.wait_for()
     page.get_by_role("cell", name="linear-0").wait_for()
     page.get_by_role("link", name="Report", exact=True).click()
-    page.frame_locator("iframe").get_by_text("The gate's decision").wait_for()
+    page.frame_locator("iframe").get_by_text("The gate's decision").first.wait_for()
     assert page.url.startswith(up.mlflow)
 
 
