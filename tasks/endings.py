@@ -10,7 +10,6 @@ from prefect.states import Completed, Failed
 from lotcast.core.errors import UserError
 from lotcast.operations.tracking.standing import awaits_approval
 from lotcast.operations.workspace.health import explaining_faults
-from lotcast.operations.workspace.home import Workspace
 
 HELD_BACK = "HeldBack"
 #: These last until somebody mends the data or the recipe. The others are the gate's daily work.
@@ -34,7 +33,7 @@ def verdict_state(version: int, cause: str | None, reason: str) -> State[Any]:
 def ending_of(job: Callable[[], State[Any]]) -> State[Any]:
     """The job's ending, or a failure that states its cause once. Prefect still raises it."""
     try:
-        with explaining_faults(Workspace.current()):
+        with explaining_faults():
             return job()
     except (UserError, OSError) as error:
         return Failed(message=str(error), data=error)
