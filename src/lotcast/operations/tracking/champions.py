@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from lotcast.core.errors import UserError
 from lotcast.operations.tracking import registry
 from lotcast.operations.tracking.references import CHAMPION
-from lotcast.operations.tracking.standing import RANK, awaits_approval, promoted_by_hand
-from lotcast.operations.tracking.standing import REJECTED as REJECTED
+from lotcast.operations.tracking.standing import RANK, REJECTED, awaits_approval, promoted_by_hand
 from lotcast.operations.tracking.store import client
 from lotcast.operations.workspace.home import Workspace
 
