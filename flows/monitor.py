@@ -16,14 +16,18 @@ from lotcast.tasks.runner import Tasks
 
 @flow(name="lotcast-monitor", persist_result=False)
 def monitor_flow(
-    model: str, data: str, retrain: str | None = None, reading: dict[str, Any] | None = None
+    model: str,
+    data: str,
+    retrain: str | None = None,
+    reading: dict[str, Any] | None = None,
+    traces: list[str] | None = None,
 ) -> MonitorResult:
     """Check new rows for drift and loss. If they are flagged, train with the recipe `retrain`."""
     run = Tasks()
     loaded = run.retrying(load)(model)
     recipe = None if retrain is None else retraining_recipe(retrain, loaded)
     verdict = run.retrying(check_drift)(
-        loaded, data, check(ReadOptions, reading or {}, "`reading`")
+        loaded, data, check(ReadOptions, reading or {}, "`reading`"), traces or []
     )
     result = run(record_verdict)(loaded, data, verdict)
     if recipe is None or not verdict.flagged:

@@ -21,13 +21,21 @@ def predict_flow(
     lot: str | None = None,
     reading: dict[str, Any] | None = None,
     cluster: str | None = None,
+    traces: list[str] | None = None,
 ) -> Written:
     """Write a prediction for every row, or for every lot. `reading` holds the reading keys."""
     options = check(ReadOptions, reading or {}, "`reading`")
     run = Tasks()
     loaded = run.retrying(load)(model)
     written = run.retrying(predict_to_file)(
-        loaded, data, Path(output), options, per_lot=per_lot, lot=lot, cluster=cluster
+        loaded,
+        data,
+        Path(output),
+        options,
+        per_lot=per_lot,
+        lot=lot,
+        cluster=cluster,
+        traces=traces or (),
     )
     for note in written.notes:
         get_run_logger().warning(note)

@@ -50,3 +50,8 @@ starts:
   - {rank: 2.7, cost: 3, transformers: [components], params: {prior: 0.5, steps: 60}, when: {min_numbers: 4, max_features: 1000}}
   - {rank: 3.3, cost: 6, transformers: [components], params: {prior: 0.5, steps: 60}, when: {min_features: 1001}}
   - {rank: 3.3, cost: 3, transformers: [trend], params: {prior: 0.3}, when: {min_features: 3, max_features: 500}}
+  - {rank: 1.1, cost: 2, transformers: [stepwise], params: {steps: 60}, when: {traces: true}}
+  - {rank: 1.4, cost: 5, transformers: [plain_and_stepwise], params: {kernel: three, steps: 300, cluster_rows: 60, prior: 0.2}, when: {traces: true}}
+  - {rank: 1.7, cost: 5, transformers: [plain_and_splits], params: {kernel: three, steps: 300, cluster_rows: 60, prior: 0.2}, when: {traces: true}}
+  - {rank: 2.5, cost: 5, transformers: [plain], params: {kernel: three, steps: 300, cluster_rows: 60, prior: 0.2}, when: {traces: true}}
+  - {rank: 3.2, cost: 5, transformers: [stepwise], params: {kernel: three, rotate: true, steps: 300, cluster_rows: 60, prior: 0.2}, when: {traces: true}}

@@ -92,3 +92,5 @@ starts:
     transformers: [recent, encode]
     params: {num_leaves: 12}
     when: {timed: true}
+  - {rank: 2, cost: 0.5, transformers: [stepwise, encode], params: {num_leaves: 6}, when: {traces: true}}
+  - {rank: 2.8, transformers: [plain, encode], params: {num_leaves: 12}, when: {traces: true}}

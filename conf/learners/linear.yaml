@@ -13,3 +13,4 @@ starts:
   - {rank: 1.8, cost: 3, transformers: [encode, measurements], when: {late: true, max_rows: 1499}}
   - {rank: 1.1, cost: 0.3, transformers: [bounded, zscore], params: {penalty: auto}, when: {classification: false, max_features: 1000}}
   - {rank: 1.3, cost: 0.1, transformers: [recent, bounded], when: {timed: true}}
+  - {rank: 1.2, cost: 0.3, transformers: [stepwise], params: {penalty: 0.01}, when: {traces: true}}

@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from batch_processes import batches
 from support import QUICK, fit, process_table
 
 import lotcast
@@ -25,7 +26,11 @@ from lotcast.operations.cluster.partitions import Embargo, spread_rows
 from lotcast.operations.cluster.sampling import ingest_for_cluster, ingest_sample
 from lotcast.recipes.recipe import load_recipe
 from lotcast.tables import ReadOptions, sources
+from lotcast.traces import store
+from lotcast.traces.summarizer import map_here
+from lotcast.training.ingestion.stages import ingest
 from lotcast.training.pipeline import prepare
+from lotcast.training.traces.stage import join_traces
 
 SAMPLED = {"sample_rows": 3_000, "open_ports": True, "holdout": 0.2, "folds": 2}
 
@@ -105,6 +110,16 @@ def test_batch_prediction_keeps_the_order_and_the_numbers(cluster, tmp_path, sma
         )
         pd.testing.assert_frame_equal(pd.read_csv(there), pd.read_csv(here))
     assert list(pd.read_csv(there).part) == list(rows.part)
+
+
+def test_the_workers_summarise_traces(cluster, monkeypatch):
+    monkeypatch.setattr(store, "PARTITION_VALUES", 8_000)
+    results, traces = batches(30, readings=80, idle=0)
+    recipe = load_recipe(target="y", id="batch", traces=traces, cluster=cluster.address)
+    ingested = ingest_for_cluster(cluster.client, recipe, results)
+    assert ingested.mapper is not map_here
+    there, here = (join_traces(each).table.frame for each in (ingested, ingest(recipe, results)))
+    pd.testing.assert_frame_equal(there, here)
 
 
 @pytest.mark.parametrize(

@@ -87,7 +87,7 @@ def test_numbered_parts_with_labels(save, tmp_path, cells):
 
 def test_labels_by_id(read, save, cells):
     data = "ID,x\n01,1\n1,2\nb,3\n"
-    table = read(data, labels=save("id,y\nB,Fail\n01,Pass\n", "y.csv"), id_column="id")
+    table = read(data, labels=save("id,y\nB,Fail\n01,Pass\n", "y.csv"), id_columns=["id"])
     assert cells(table) == {"ID": ["01", "1", "b"], "x": [1, 2, 3], "y": ["Pass", None, "Fail"]}
     for labels, message in [
         ("id,y\nb,1\nb,2\n", "several rows for the ids 'b'"),
@@ -96,7 +96,7 @@ def test_labels_by_id(read, save, cells):
         ("id,x\nb,1\n", "Both"),
     ]:
         with pytest.raises(UserError, match=message):
-            read(data, labels=save(labels, "y.csv"), id_column="id")
+            read(data, labels=save(labels, "y.csv"), id_columns=["id"])
 
 
 def test_daily_files(save, tmp_path, cells):

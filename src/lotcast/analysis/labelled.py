@@ -17,6 +17,7 @@ from lotcast.models.model import FittedModel
 from lotcast.models.row_keys import hash_labels
 from lotcast.models.scoring import naive_predictions, score_segments, summarise
 from lotcast.models.segments import SegmentScore
+from lotcast.models.traces import NO_TRACES, Traces
 from lotcast.models.unusual import UnusualTally
 from lotcast.tables import ReadOptions, Source, Table, match_columns
 
@@ -45,12 +46,15 @@ def predict_labelled(
     options: ReadOptions | None = None,
     labels: Source | None = None,
     lot: str | None = None,
+    traces: Traces = NO_TRACES,
 ) -> Labelled:
     """Read a source and predict those of its rows that have a label."""
-    given_id = model.card.recipe.get("id") and model.roles.id
+    ids = model.roles.ids if model.card.recipe.get("id") else []
     name = model.target.name
     as_written = (lot or model.lot_rates.lot, name if model.target.classes else None)
-    table = model.read(source, options, *as_written, target=name, labels=labels, id_column=given_id)
+    table = model.read(
+        source, options, *as_written, target=name, labels=labels, id_columns=ids, traces=traces
+    )
     return predict_table(model, table, lot)
 
 

@@ -10,6 +10,7 @@ from lotcast.analysis.lots.rates import LotTally
 from lotcast.models.feed import Feed
 from lotcast.models.folder import save_model
 from lotcast.models.model import FittedModel, Input, with_notes
+from lotcast.models.traces import TraceInput
 
 if TYPE_CHECKING:
     from lotcast.analysis.recommendation.advice import Recommendation
@@ -18,11 +19,13 @@ if TYPE_CHECKING:
 class Model(FittedModel):
     """What `lotcast.load` returns, and what a training's result holds."""
 
-    def predict_lots(self, rows: Input, lot: str | None = None) -> pd.DataFrame:
+    def predict_lots(
+        self, rows: Input, lot: str | None = None, *, traces: TraceInput = None
+    ) -> pd.DataFrame:
         """Predict each lot's rates or mean with intervals, as `lotcast predict --per-lot` does.
 
         Args:
-            rows: As for `predict`.
+            rows, traces: As for `predict`.
             lot: The column that names each row's lot. Default: the one from training.
 
         Example:
@@ -30,7 +33,7 @@ class Model(FittedModel):
         """
         tally, (frame, notes) = (
             LotTally(self, lot),
-            self.read_input(rows, lot or self.lot_rates.lot),
+            self.read_input(rows, lot or self.lot_rates.lot, traces=traces),
         )
         tally.add(frame)
         return with_notes(tally.table(), notes + tally.notes)
@@ -43,11 +46,12 @@ class Model(FittedModel):
         lot: str | None = None,
         label: object = None,
         references: int = REFERENCES,
+        traces: TraceInput = None,
     ) -> pd.DataFrame:
         """Split each prediction into a contribution per driver, as `lotcast explain` does.
 
         Args:
-            rows: As for `predict`.
+            rows, traces: As for `predict`.
             per_lot: Give each lot's mean instead of each row.
             lot: The column that names each row's lot. It implies `per_lot`.
             label: The class to explain. Default: the positive one, or else the predicted one.
@@ -56,7 +60,8 @@ class Model(FittedModel):
         Example:
             >>> model.explain("planned.csv", label="Fail")["main_reason"]
         """
-        explainer, (frame, notes) = Explainer(self, label, references), self.read_input(rows, lot)
+        explainer = Explainer(self, label, references)
+        frame, notes = self.read_input(rows, lot, traces=traces)
         table = explainer.lots([frame], lot) if per_lot or lot else explainer.rows(frame)
         return with_notes(table, notes + explainer.unusual.notes)
 

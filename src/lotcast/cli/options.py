@@ -28,6 +28,14 @@ Out = Annotated[Path, Option("--output", "-o", metavar="OUT", help="The file to 
 TargetColumn = Annotated[str | None, Option(metavar="COL", help="The column to predict.")]
 Lot = Annotated[str | None, Option(metavar="COL", help="The column that names each row's lot.")]
 Labels = Annotated[str | None, Option(metavar="FILE", help="Take the target from a second file.")]
+TraceSources = Annotated[
+    list[str] | None, valued("SOURCE", "The rows' sensor traces. Repeat it for several sources.")
+]
+Ids = Annotated[str | None, valued("COLS", "The column, or columns, that name each row.")]
+TraceTime = Annotated[list[str] | None, valued("COL", "The traces' time column.")]
+Step = Annotated[
+    list[str] | None, valued("COL", "The traces' column, or tag, that names the step.")
+]
 BudgetSeconds = Annotated[
     float | None, Option(metavar="SECONDS", help="The most wall time for the whole command.")
 ]

@@ -35,4 +35,6 @@ def describe_contents(model: "FittedModel") -> str:
         text += f" In {listing(dict.fromkeys(holders))} it can hold every row with its outcome."
     if model.history:
         text += " It also holds the last stretch of readings and results, to carry on from."
+    if model.findings.overlays:
+        text += " The report's traces of the best and worst results are in it too."
     return f"{text} Treat it like the data, or set `keep_rows: false` in the recipe."

@@ -97,6 +97,23 @@ class OverTime:
     shown_class: int | None
 
 
+@stored("overlay")
+@dataclass(frozen=True)
+class Overlay:
+    """One channel's traces for a few of the best results and a few of the worst."""
+
+    channel: str
+    #: The summary that brought it here.
+    driver: str
+    #: What the two groups are called.
+    labels: list[str]
+    #: What the durations count.
+    clock: str
+    #: Groups by traces, and groups by traces by evenly spaced times.
+    durations: Array
+    curves: Array
+
+
 @stored("findings", domain="territory")
 @dataclass(frozen=True)
 class Findings:
@@ -112,6 +129,7 @@ class Findings:
     outcomes: list[float] | None = None
     segments: list[SegmentScore] = field(default_factory=list)
     over_time: OverTime | None = None
+    overlays: list[Overlay] = field(default_factory=list)
 
     @property
     def outcome_range(self) -> list[float]:

@@ -31,6 +31,15 @@ from lotcast.models.percentages import check_percentages, learned_conventions
 from lotcast.models.preprocessing import Preprocessor
 from lotcast.models.roles import Roles
 from lotcast.models.target import Target
+from lotcast.models.traces import (
+    NO_TRACES,
+    TraceInput,
+    Traces,
+    as_sources,
+    nested_columns,
+    with_missing_traces,
+    with_summaries,
+)
 from lotcast.models.unusual import Reasons, UnusualTally, find_reasons, row_columns
 from lotcast.storage import stored
 from lotcast.tables import (
@@ -44,6 +53,7 @@ from lotcast.tables import (
     read_table,
 )
 from lotcast.tables.options import Learned
+from lotcast.traces.summarizer import Summarizer
 
 #: A table or its location, one record, or a list of records.
 Input = Source | Frame
@@ -89,6 +99,8 @@ class FittedModel:
     measurements: Measurements | None = field(kw_only=True)
     #: If rows are predicted from the rows before them too.
     history: History | None = field(default=None, kw_only=True)
+    #: One for each source of traces that training was given.
+    traces: list[Summarizer] = field(default_factory=list, kw_only=True)
     identity: Identity | None = field(default=None, init=False)
 
     @classmethod
@@ -139,6 +151,13 @@ class FittedModel:
         return segments | self.preprocessor.kinds | {self.history.reader.time: time}
 
     @cached_property
+    def given_kinds(self) -> dict[str, Kind]:
+        """`kinds` without what traces add, and with the columns that join a row to its traces."""
+        added = {name for summarizer in self.traces for name in summarizer.names}
+        joining = {name: k for each in self.traces for name, k in each.joining_kinds.items()}
+        return joining | {name: kind for name, kind in self.kinds.items() if name not in added}
+
+    @cached_property
     def _offset(self) -> Offset | None:
         return self.history.offset(self.preprocessor) if self.history else None
 
@@ -154,12 +173,15 @@ class FittedModel:
             self.card.rows,
         )
 
-    def predict(self, rows: Input, since: object = None) -> pd.DataFrame:
+    def predict(
+        self, rows: Input, since: object = None, *, traces: TraceInput = None
+    ) -> pd.DataFrame:
         """Predict each row, as `lotcast predict` does.
 
         Args:
             rows: A DataFrame, a path, a dict for one row, or a list of dicts.
             since: Answer only the rows from this time on. A history still learns from the others.
+            traces: The rows' sensor traces, as `rows` is given. A list, for several sources.
 
         Returns:
             A frame with the index of `rows`: `prediction`, its probabilities or interval,
@@ -169,37 +191,37 @@ class FittedModel:
         Example:
             >>> lotcast.load("line").predict("planned.csv")["prediction"]
         """
-        frame, notes = self.read_input(rows)
+        frame, notes = self.read_input(rows, traces=traces)
         predictions, reasons = self.predict_frame(self.rows_since(frame, since))
         return with_notes(predictions, notes + UnusualTally.of(reasons).notes)
 
-    def predict_proba(self, rows: Input) -> pd.DataFrame:
+    def predict_proba(self, rows: Input, *, traces: TraceInput = None) -> pd.DataFrame:
         """Predict the probability of each class, in a column named by its label.
 
         Args:
-            rows: As for `predict`.
+            rows, traces: As for `predict`.
 
         Example:
             >>> model.predict_proba("planned.csv")["Fail"]
         """
         if not self.target.classes:
             raise UserError(f"{self.target.name!r} is numeric and has no classes. Use predict.")
-        frame, notes = self.read_input(rows)
+        frame, notes = self.read_input(rows, traces=traces)
         encoded = self.encode(frame)
         chances = self.predict_encoded(encoded)[0]
         table = pd.DataFrame(chances, index=frame.index, columns=self.target.classes)
         return with_notes(table, notes + UnusualTally.of(encoded.reasons).notes)
 
-    def predict_measurements(self, rows: Input) -> pd.DataFrame:
+    def predict_measurements(self, rows: Input, *, traces: TraceInput = None) -> pd.DataFrame:
         """Predict each late measurement's value and 90% range. The model needs `late` columns.
 
         Args:
-            rows: As for `predict`.
+            rows, traces: As for `predict`.
 
         Example:
             >>> model.predict_measurements("planned.csv")["expected_measured_warp_mm"]
         """
-        frame, notes = self.read_input(rows)
+        frame, notes = self.read_input(rows, traces=traces)
         encoded = self.encode(frame)
         table = self.expected_measurements(encoded).set_axis(frame.index)
         return with_notes(table, notes + UnusualTally.of(encoded.reasons).notes)
@@ -219,9 +241,10 @@ class FittedModel:
 
     def _reading(self, also: tuple[str | None, ...]) -> dict[str, Any]:
         labels = self.target.name if self.history and self.target.classes else None
+        keys = [name for summarizer in self.traces for name in summarizer.layout.keys]
         return {
-            "expected": self.kinds,
-            "verbatim": [name for name in (self.roles.id, self.roles.lot, labels, *also) if name],
+            "expected": self.given_kinds,
+            "verbatim": list(filter(None, [*self.roles.ids, *keys, self.roles.lot, labels, *also])),
             "fallback": self.conventions,
             **({"optional": self.history.reader.results} if self.history else {}),
         }
@@ -231,11 +254,13 @@ class FittedModel:
         source: Source,
         options: ReadOptions | None = None,
         *also: str | None,
+        traces: Traces = NO_TRACES,
         **keywords: Any,
     ) -> Table:
         """Read with the model's column kinds, and the columns in `also` as they are written."""
         table = read_table(source, options or ReadOptions(), **self._reading(also) | keywords)
-        return replace(table, frame=self.extend(table.frame))
+        frame, notes = with_summaries(self.traces, table.frame, table.conventions, traces)
+        return replace(table, frame=self.extend(frame), notes=table.notes + notes)
 
     def read_body(self, body: bytes) -> Table:
         """Read the CSV text of a request. A cell of any column can be a flaw, results included."""
@@ -243,24 +268,51 @@ class FittedModel:
         kinds = reading.pop("optional", {}) | reading.pop("expected")
         return read_bytes(body, expected=kinds, **reading)
 
-    def batches(self, source: Source, options: ReadOptions, *also: str | None) -> Iterator[Table]:
-        """Read as `read` does, in batches. Memory is constant unless the model has a history."""
-        if self.history:
-            # Any row may come before any other in time.
-            return iter([self.read(source, options, *also)])
+    def batches(
+        self, source: Source, options: ReadOptions, *also: str | None, traces: Traces = NO_TRACES
+    ) -> Iterator[Table]:
+        """Read as `read` does, in batches. Memory is constant without a history or traces."""
+        if self.history or self.traces or traces.sources:
+            # Any row may come before any other in time, and any reading may belong to it.
+            return iter([self.read(source, options, *also, traces=traces)])
         return read_batches(source, options, **self._reading(also))
 
-    def read_input(self, rows: Input, *also: str | None) -> tuple[pd.DataFrame, list[str]]:
+    def read_input(
+        self, rows: Input, *also: str | None, traces: TraceInput = None
+    ) -> tuple[pd.DataFrame, list[str]]:
         """Any input as a frame that is ready to predict, and notes on reading it."""
-        frame, notes = self.read_rows(rows, *also)
+        frame, notes = self.read_rows(rows, *also, traces=traces)
         return self.extend(frame), notes
 
-    def read_rows(self, rows: Input, *also: str | None) -> tuple[pd.DataFrame, list[str]]:
+    def read_rows(
+        self, rows: Input, *also: str | None, traces: TraceInput = None
+    ) -> tuple[pd.DataFrame, list[str]]:
         """Any input as a frame whose columns are spelt as in training, and notes on reading it."""
+        nested = {}
+        if self.traces and not isinstance(rows, str | Path):
+            rows = as_frame(rows)
+            nested = {
+                name: rows[name].array for name in nested_columns(self.traces) if name in rows
+            }
+            rows = rows.drop(columns=list(nested))
+        frame, notes = self._as_trained(rows, also)
+        frame, more = self.summarize(frame.assign(**nested) if nested else frame, traces)
+        return frame, notes + more
+
+    def summarize(self, frame: pd.DataFrame, traces: TraceInput) -> tuple[pd.DataFrame, list[str]]:
+        """The rows with the summaries of their traces, if the model has any, and notes."""
+        if traces is None and not self.traces:
+            return frame, []
+        given = Traces(as_sources(traces), are_optional=self.holds_results(frame.columns))
+        return with_summaries(self.traces, frame, self.conventions, given)
+
+    def _as_trained(
+        self, rows: Input, also: tuple[str | None, ...]
+    ) -> tuple[pd.DataFrame, list[str]]:
         if isinstance(rows, str | Path):
             table = read_table(rows, **self._reading(also))
             return table.frame, table.notes
-        frame, kinds = as_frame(rows), self.kinds
+        frame, kinds = as_frame(rows), self.given_kinds
         is_ready = frame.columns.is_unique and set(frame.columns.tolist()) >= kinds.keys()
         if not is_ready or (self.conventions.clocks and len(frame)):
             table = read_table(frame, **self._reading(also))
@@ -319,7 +371,7 @@ class FittedModel:
         features, domain = self.features(frame), self.findings.domain
         dead = self.dead_inputs.find(frame, features)
         reasons = find_reasons(domain, self.preprocessor.sources, frame, features, dead)
-        return Encoded(features, dead, reasons)
+        return Encoded(features, dead, with_missing_traces(reasons, self.traces, frame))
 
     def predict_encoded(
         self, encoded: Encoded, intervals: bool = False
@@ -354,7 +406,7 @@ class FittedModel:
             len(frame), self.identity.version if self.identity else 0
         )
         columns.update(row_columns(encoded.reasons, len(frame)))
-        for name in dict.fromkeys((self.roles.time, self.roles.id)):
+        for name in dict.fromkeys((self.roles.time, *self.roles.ids[::-1])):
             if (cells := named_column(frame, name)) is not None:
                 columns = {copied_name(str(name), columns): cells.array, **columns}
         return pd.DataFrame(columns, index=frame.index), encoded.reasons

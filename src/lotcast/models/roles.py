@@ -21,3 +21,10 @@ class Roles:
     left_out: dict[str, str]
     #: Together they name a row's tool or product. They are features too.
     segments: list[str] = field(default_factory=list)
+    #: The further columns of an id that has several.
+    more_ids: list[str] = field(default_factory=list)
+
+    @property
+    def ids(self) -> list[str]:
+        """The columns that together name a row."""
+        return [] if self.id is None else [self.id, *self.more_ids]

@@ -1,7 +1,7 @@
 """Predict from a table of any size into a file."""
 
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +10,14 @@ import pandas as pd
 
 from lotcast.core.errors import UserError
 from lotcast.models.model import FittedModel
+from lotcast.models.traces import NO_TRACES, Traces
 from lotcast.models.unusual import Reasons, UnusualTally
 from lotcast.operations.file_columns import arranged
 from lotcast.tables import ReadOptions, Source, Table, write_table
 from lotcast.tables.writer import is_text_format
 
-#: A table for a history is read whole, and predicted this many rows at a time.
-_HISTORY_ROWS = 65_536
+#: With a history or traces a table is read whole, and predicted this many rows at a time.
+_WHOLE_TABLE_ROWS = 65_536
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Stream:
     most_rows: int | None = None
     #: Only the rows from this time on are wanted.
     since: str | None = None
+    traces: Traces = NO_TRACES
     notes: list[str] = field(default_factory=list)
 
     def note(self, notes: list[str]) -> None:
@@ -49,8 +51,9 @@ class Stream:
 
     def frames(self, *also: str | None) -> Iterator[pd.DataFrame]:
         """Yield each batch, with the columns in `also` as they are written."""
-        tables = self.model.batches(self.source, self.options, *also)
-        most_rows, is_empty = self.most_rows or (self.model.history and _HISTORY_ROWS), True
+        tables = self.model.batches(self.source, self.options, *also, traces=self.traces)
+        is_whole = bool(self.model.history or self.model.traces)
+        most_rows, is_empty = self.most_rows or is_whole * _WHOLE_TABLE_ROWS, True
         for table in _with_progress(_cut(tables, most_rows) if most_rows else tables):
             self.note(table.notes)
             if len(frame := self.model.rows_since(table.frame, self.since)) or self.since is None:
@@ -71,11 +74,17 @@ def predict_to_file(
     measurements: bool = False,
     cluster: str | None = None,
     since: str | None = None,
+    traces: Sequence[Source] = (),
 ) -> Written:
     """Write a prediction per row, or with `per_lot` or `lot` the rates per lot, to `output`."""
     if measurements and (per_lot or lot):
         raise UserError("--measurements gives a range for each row. Leave out --per-lot and --lot.")
-    stream = Stream(model, source, options, since=since)
+    given = Traces(traces, options)
+    if cluster is not None:
+        from lotcast.operations.cluster.batches import map_on_cluster, mapper_at
+
+        given = replace(given, mapper=mapper_at(cluster))
+    stream = Stream(model, source, options, since=since, traces=given)
     is_text = is_text_format(output)
 
     def each(
@@ -83,8 +92,6 @@ def predict_to_file(
     ) -> Iterator[tuple[pd.DataFrame, Any]]:
         if cluster is None:
             return ((frame, function(model, frame)) for frame in stream.frames(*also))
-        from lotcast.operations.cluster.batches import map_on_cluster
-
         return map_on_cluster(cluster, function, model, stream.frames(*also))
 
     # A generator, so that the writer refuses a bad path before any row is read.
@@ -116,7 +123,7 @@ def predict_to_file(
 
     layout = model.card.recipe.get("file_columns", {})
     predictions = lots() if per_lot or lot else arranged(parts(), layout)
-    rows = write_table(predictions, output, inputs=[source])
+    rows = write_table(predictions, output, inputs=[source, *traces])
     return Written(
         str(output), rows, model.identity.version if model.identity else None, stream.notes
     )

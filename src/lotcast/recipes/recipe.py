@@ -4,7 +4,8 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, field_validator
+import pandas as pd
+from pydantic import AfterValidator, BeforeValidator, Field, field_serializer, field_validator
 
 from lotcast.core.errors import suggestion
 from lotcast.core.files import not_found
@@ -14,6 +15,7 @@ from lotcast.learners.spec import LearnerSpec, Params
 from lotcast.metrics.scores import METRICS
 from lotcast.models.acceptance import Costs, Spec
 from lotcast.models.lots.settings import LotRates
+from lotcast.models.traces import as_sources
 from lotcast.tables.options import ReadOptions
 from lotcast.transformers import TRANSFORMERS
 
@@ -22,6 +24,8 @@ _MAIN_METRICS = ("log_loss", "accuracy", "f1", "roc_auc", "rmse", "mae", "r2")
 
 # Commas are split later, against the table, since a column's name may hold one.
 Columns = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+
+Texts = Annotated[list[Label], BeforeValidator(lambda v: v if isinstance(v, list) else [v])]
 
 LearnerName = Annotated[str, AfterValidator(learner_name)]
 
@@ -42,7 +46,19 @@ class Recipe(Settings, ReadOptions):
     grades: CommaList = []
     positive: Label | None = None
 
-    id: str | None = None
+    #: Sources of sensor traces: paths, URLs or, from Python, frames.
+    traces: list[Any] = []
+    #: Columns of the traces. Each source takes the one that it has.
+    trace_time: Columns = []
+    step: Columns = []
+    trace_tag: Columns = []
+    trace_value: Columns = []
+    #: One for all sources, or one for each.
+    trace_span: Texts = []
+    trace_window: Texts = []
+    trace_query: Texts = []
+
+    id: str | list[str] | None = None
     lot: str | None = None
     time: str | None = None
     #: Whether earlier readings are inputs. A `lab_delay` makes earlier results inputs too.
@@ -107,6 +123,27 @@ class Recipe(Settings, ReadOptions):
             raise ValueError(f"a model cannot be judged by {name!r}. {hint}")
         return name
 
+    @field_validator("traces", mode="before")
+    @classmethod
+    def _trace_sources(cls, given: Any) -> list[str | pd.DataFrame]:
+        return [str(each) if isinstance(each, Path) else each for each in as_sources(given)]
+
+    @field_serializer("traces")
+    def _locations(self, traces: list[Any]) -> list[str]:
+        return [source for source in traces if isinstance(source, str)]
+
+    @field_validator("trace_span", mode="before")
+    @classmethod
+    def _as_pairs(cls, given: Any) -> Any:
+        """[start, end] is one span, and not a span for each of two sources."""
+        is_pair = isinstance(given, list) and len(given) == 2 and "auto" not in given
+        return [f"{given[0]},{given[1]}"] if is_pair and "," not in str(given[0]) else given
+
+    @property
+    def ids(self) -> list[str]:
+        """`id` as a list. Its commas are split later, against the table."""
+        return [self.id] if isinstance(self.id, str) else self.id or []
+
     @property
     def has_history(self) -> bool:
         """Whether a row's prediction draws on the rows before it."""
@@ -142,11 +179,16 @@ def _read_recipe(recipe: str | Path) -> dict[str, Any]:
         return read_yaml(CONF / "recipes" / f"{recipe}.yaml")
     values = read_yaml(path)
     find_plugins_beside(path)
-    for key in ("data", "labels"):
-        location = values.get(key)
-        if isinstance(location, str) and location and "://" not in location:
-            values[key] = str(path.resolve().parent / Path(location).expanduser())
-    return values
+
+    def beside(location: Any) -> Any:
+        if isinstance(location, list):
+            return list(map(beside, location))
+        is_path = isinstance(location, str) and location and "://" not in location
+        return str(path.resolve().parent / Path(location).expanduser()) if is_path else location
+
+    return values | {
+        key: beside(values[key]) for key in ("data", "labels", "traces") if key in values
+    }
 
 
 def load_recipe(recipe: str | Path | None = None, /, **flags: Any) -> Recipe:

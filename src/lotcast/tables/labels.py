@@ -3,26 +3,28 @@
 from collections.abc import Collection
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 
+from lotcast.core.arrays import Rows
 from lotcast.core.errors import UserError, listing, suggestion
-from lotcast.tables.arrays import Cells, as_text, from_series
-from lotcast.tables.keys import is_positional, match_column
+from lotcast.tables.arrays import Cells, as_text
+from lotcast.tables.ids import id_keys, safe_leniency, shown_id
+from lotcast.tables.keys import is_positional, match_column, match_columns
 from lotcast.tables.parts import Part, Table
 
 
-def label_column(
-    part: Part | None, target: str | None, id_column: str | None, source: str
-) -> str | None:
+def label_column(part: Part | None, target: str | None, ids: list[str], source: str) -> str | None:
     """Which column of the labels' first part is the target."""
     if part is None:
         return target
     names: list[str] = part.cells.column_names
     if target is not None and (found := match_column(target, names)):
         return found
-    key = match_column(id_column, names) if id_column else None
-    filled = [n for n in names if n != key and (n not in part.unnamed or _has_cells(part.cells[n]))]
+    keys = match_columns(ids, names)
+    filled = [
+        n for n in names if n not in keys and (n not in part.unnamed or _has_cells(part.cells[n]))
+    ]
     if len(filled) == 1 and (target is None or filled[0] in part.unnamed):
         return filled[0]
     if target is None:
@@ -35,18 +37,18 @@ def _has_cells(cells: Cells) -> bool:
 
 
 def join_labels(
-    data: Table, labels: Table, wanted: str | None, id_column: str | None, sources: tuple[str, str]
+    data: Table, labels: Table, wanted: str | None, ids: list[str], sources: tuple[str, str]
 ) -> Table:
     """Add the labels to the data as its target column, matched by id or else by position."""
     column = str(labels.target)
     name = _target_name(column, wanted, data.frame.columns, sources)
     values = labels.frame[column].array
     notes = [*data.notes, *(f"Labels: {note}" for note in labels.notes if note not in data.notes)]
-    if id_column is not None and labels.frame.shape[1] > 1:
-        rows = _rows_by_id(data.frame, labels.frame, id_column, sources)
-        values = values.take(rows.fill_null(-1).to_numpy(), allow_fill=True)
-        if rows.null_count:
-            notes.append(f"{rows.null_count:,} rows have no label in {sources[1]}.")
+    if ids and labels.frame.shape[1] > 1:
+        rows = _rows_by_id(data.frame, labels.frame, ids, sources)
+        values = values.take(rows, allow_fill=True)
+        if unlabelled := np.count_nonzero(rows < 0):
+            notes.append(f"{unlabelled:,} rows have no label in {sources[1]}.")
     elif len(values) != len(data.frame):
         raise UserError(
             f"{sources[0]} has {len(data.frame):,} rows but {sources[1]} has {len(values):,} "
@@ -76,29 +78,30 @@ def _target_name(
 
 
 def _rows_by_id(
-    data: pd.DataFrame, labels: pd.DataFrame, id_column: str, sources: tuple[str, str]
-) -> Cells:
-    """For each row of the data, the row of its label, or null."""
-    ids = []
+    data: pd.DataFrame, labels: pd.DataFrame, ids: list[str], sources: tuple[str, str]
+) -> Rows:
+    """For each row of the data, the row of its label, or -1."""
+    sides = []
     for frame, source in zip((data, labels), sources, strict=True):
-        if (name := match_column(id_column, frame.columns)) is None:
-            hint = suggestion(id_column, frame.columns)
-            raise UserError(f"{source} has no id column {id_column!r}. {hint}")
-        ids.append(as_text(from_series(frame[name])))
-    folded = [pc.replace_substring_regex(pc.utf8_lower(i), r"^(\d+)\.0+$", r"\1") for i in ids]
-    if all(pc.count_distinct(a) == pc.count_distinct(b) for a, b in zip(ids, folded, strict=True)):
-        ids = folded  # letter case tells no two ids apart
-    counts = pc.value_counts(ids[1].drop_null())
-    repeated = counts.field("values").filter(pc.greater(counts.field("counts"), 1))
-    if len(repeated):
+        if absent := [name for name in ids if not match_column(name, frame.columns)]:
+            hint = suggestion(absent[0], frame.columns)
+            raise UserError(f"{source} has no id column {absent[0]!r}. {hint}")
+        sides.append((frame, [str(match_column(name, frame.columns)) for name in ids]))
+    leniency = min(safe_leniency(*side) for side in sides)
+    ours, theirs = (keys[codes] for codes, keys in (id_keys(*side, leniency) for side in sides))
+    known = theirs.dropna()
+    if len(repeats := np.flatnonzero(theirs.duplicated() & theirs.notna())):
+        repeated = dict.fromkeys(shown_id(*sides[1], row) for row in repeats[:100].tolist())
         raise UserError(
-            f"{sources[1]} has several rows for the ids {listing(repeated.to_pylist())}. "
-            "Keep one label for each."
+            f"{sources[1]} has several rows for the ids {listing(repeated)}. "
+            "If another column tells them apart, list both, as in --id wafer,stage. "
+            "Otherwise keep one label for each."
         )
-    rows = pc.index_in(ids[0], ids[1], skip_nulls=True)
-    if rows.null_count == len(rows):
+    rows = np.append(np.flatnonzero(theirs.notna()), -1)[known.get_indexer(ours)]
+    if (rows < 0).all():
+        first, other = (shown_id(*side, 0) for side in sides)
         raise UserError(
-            f"No {id_column!r} of {sources[0]} (such as {ids[0][0].as_py()!r}) is in {sources[1]} "
-            f"(which has {ids[1][0].as_py()!r}). Check --id and how the ids are written."
+            f"No {listing(ids)} of {sources[0]} (such as {first!r}) is in {sources[1]} "
+            f"(which has {other!r}). Check --id and how the ids are written."
         )
     return rows

@@ -1,10 +1,11 @@
 """The one way in for tables."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from lotcast.tables.conventions import Conventions
 from lotcast.tables.databases import is_url
 from lotcast.tables.expectation import Expectation
+from lotcast.tables.ids import split_names
 from lotcast.tables.inference import Inference
 from lotcast.tables.keys import match_column
 from lotcast.tables.labels import join_labels, label_column
@@ -23,7 +24,7 @@ def read_table(
     *,
     labels: Source | None = None,
     target: str | None = None,
-    id_column: str | None = None,
+    id_columns: Sequence[str] = (),
     verbatim: Collection[str] = (),
     expected: Mapping[str, Kind] | None = None,
     optional: Mapping[str, Kind] | None = None,
@@ -32,27 +33,28 @@ def read_table(
     """Read a file, folder, glob, database or data frame.
 
     `target` comes back as written if it could be classes; list it in `verbatim` too if it is
-    known to be. `labels` holds the target, matched on `id_column` or by position. `verbatim`
+    known to be. `labels` holds the target, matched on `id_columns` or by position. `verbatim`
     columns stay text. `expected` gives a model's columns and kinds in place of inference,
     `optional` the kinds of further columns that may be absent, and `fallback` the model's
     conventions, for what this source leaves open.
     """
-    verbatim = [*verbatim, id_column] if id_column else list(verbatim)
+    verbatim = [*verbatim, *dict.fromkeys([*id_columns, *split_names(id_columns)])]
     if labels is None:
         return _read(source, options, target, verbatim, expected, fallback, optional)
     data = _read(source, options, None, verbatim, expected, fallback, optional)
     query = options.query if is_url(labels) else None
     options = options.model_copy(update={"query": query} | dict.fromkeys(_OF_ONE_FILE))
-    names = tuple(name for name in (target, id_column) if name)
+    ids = split_names(id_columns, data.frame.columns)
+    names = tuple(name for name in (target, *ids) if name)
     first = next(read_parts(labels, Request(options, names)), None)
-    column = label_column(first, target, id_column, describe_source(labels))
+    column = label_column(first, target, ids, describe_source(labels))
     if column and target and match_column(target, verbatim):
         verbatim.append(column)
     # The labels follow a model's decimal mark at most, and never that of the data's file.
     rules = data.conventions.model_copy(update={"decimal": fallback and fallback.decimal})
     found = _read(labels, options, column, verbatim, None, rules)
     sources = describe_source(source), describe_source(labels)
-    return join_labels(data, found, target, id_column, sources)
+    return join_labels(data, found, target, ids, sources)
 
 
 def read_batches(

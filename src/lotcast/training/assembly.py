@@ -18,6 +18,7 @@ from lotcast.training.intervals.in_lots import fit_errors
 from lotcast.training.measurements import fit_measurements
 from lotcast.training.monitoring_reference import fit_reference
 from lotcast.training.refit.pending import Refit
+from lotcast.training.traces.overlays import find_overlays
 from lotcast.training.tuning.search_result import SearchResult
 
 
@@ -74,10 +75,15 @@ def assemble(
         prepared.preprocessor,
         ensemble,
         card,
-        replace(findings, over_time=held_out_over_time(evaluation, noise)),
+        replace(
+            findings,
+            over_time=held_out_over_time(evaluation, noise),
+            overlays=find_overlays(problem, findings.drivers),
+        ),
         noise,
         shared_error,
         measurements=fit_measurements(problem, prepared.data),
         reference=fit_reference(prepared, evaluation),
         history=problem.history,
+        traces=[joined.summarizer for joined in problem.traces],
     )

@@ -41,6 +41,7 @@ from lotcast.training.inspection.drivers import find_drivers
 from lotcast.training.refit.pending import Refit
 from lotcast.training.refit.refits import fits_one_at_a_time, refit
 from lotcast.training.refit_check import check_refit
+from lotcast.training.traces.stage import join_traces
 from lotcast.training.tuning.context import TrialListener
 from lotcast.training.tuning.search_result import SearchResult
 from lotcast.training.tuning.stages import Search, plan_search, tune
@@ -81,6 +82,8 @@ def prepare(
     ingested: Ingested, scratch: Path | None = None, run: StageRunner = directly
 ) -> Prepared:
     """The stages from a table as it was read to rows that are ready to learn from."""
+    if ingested.recipe.traces:
+        ingested = run(join_traces)(ingested)
     problem = run(screen_labels)(ingested, run(validate)(ingested))
     plan = run(split)(problem)
     if problem.times is not None and problem.recipe.lab_delay is None:

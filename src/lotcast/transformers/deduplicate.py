@@ -1,6 +1,6 @@
 """Drop numbers that rank the rows almost exactly as an earlier one does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,7 +26,9 @@ class FeatureSubset:
 
     def applied(self, train: Dataset) -> tuple[Transformer, Dataset]:
         features = self.transform(train.features)
-        return self, train.with_features(features, train.cardinalities[self.kept])
+        subset = train.with_features(features, train.cardinalities[self.kept])
+        details = None if train.details is None else train.details[self.kept]
+        return self, replace(subset, details=details)
 
 
 @stored("selection")

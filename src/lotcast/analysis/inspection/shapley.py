@@ -122,8 +122,9 @@ class Explainer:
             tables.append(table)
         table = pd.concat(tables).set_axis(frame.index)
         table = table.assign(**row_columns(encoded.reasons, len(frame)))
-        if (ids := named_column(frame, model.roles.id)) is not None:
-            _put_first(table, str(model.roles.id), ids.array)
+        for name in model.roles.ids[::-1]:
+            if (ids := named_column(frame, name)) is not None:
+                _put_first(table, name, ids.array)
         return table
 
     def lots(self, frames: Iterable[pd.DataFrame], lot: str | None) -> pd.DataFrame:

@@ -13,6 +13,7 @@ from lotcast.analysis.monitoring.loss import LossCheck, check_loss
 from lotcast.core.errors import UserError, counted, listing
 from lotcast.models.model import FittedModel
 from lotcast.models.monitoring.reference import Observed, Reference, observe
+from lotcast.models.traces import NO_TRACES, Traces
 from lotcast.tables import ReadOptions, Source, Table, text_key
 from lotcast.training.gate.record import TrainingManifest
 
@@ -58,12 +59,15 @@ def check_rows(
     options: ReadOptions | None = None,
     labels: Source | None = None,
     manifest: TrainingManifest | None = None,
+    traces: Traces = NO_TRACES,
 ) -> Verdict:
     """Check rows for drift and a higher loss, leaving out those in the training `manifest`."""
     reference, target = model.reference, model.target
     optional = {name: kind for late in reference.late for name, kind in late.kinds.items()}
     optional[target.name] = "text" if target.classes else "number"
-    table = model.read(source, options, target.name if target.classes else None, optional=optional)
+    table = model.read(
+        source, options, target.name if target.classes else None, optional=optional, traces=traces
+    )
     frame, conventions, notes = table.frame, table.conventions, list(table.notes)
     is_old, _ = old_rows(model, manifest, frame, conventions)
     if is_old.all():
@@ -85,7 +89,7 @@ def check_rows(
     if labels is None:
         labelled = _labelled(model, table)
     else:
-        labelled = predict_labelled(model, source, options, labels)
+        labelled = predict_labelled(model, source, options, labels, traces=traces)
     if labelled is not None:
         new = np.flatnonzero(~old_rows(model, manifest, labelled.frame, conventions)[0])
         if len(new):

@@ -218,7 +218,8 @@ def _current(model: FittedModel, current: Any) -> dict[str, Any]:
             raise UserError(f"--current has {len(frame):,} rows. Give the one to start from.")
         current = {name: frame[name].iloc[0] for name in model.roles.features}
     roles = model.roles
-    unused = {model.target.name, roles.id, roles.lot, roles.time, *roles.late, *roles.left_out}
+    ids = {*roles.ids} - {*roles.features}
+    unused = {model.target.name, *ids, roles.lot, roles.time, *roles.late, *roles.left_out}
     known = {k: v for k, v in current.items() if k not in unused and text_key(v) is not None}
     return _values(model, known, "--current")
 

@@ -5,7 +5,7 @@ from markupsafe import Markup
 
 from lotcast.core.charts import Axis, Series, plane
 from lotcast.core.charts.drawing import COLOURS
-from lotcast.models.findings import Checks, Curve, Findings, OverTime
+from lotcast.models.findings import Checks, Curve, Findings, Overlay, OverTime
 from lotcast.models.model import FittedModel
 from lotcast.models.target import Target
 from lotcast.models.wording import class_name
@@ -100,9 +100,7 @@ def over_time(rows: OverTime, model: FittedModel, size: tuple[int, int] = (720, 
     """Plot successive rows' measured and predicted values, with the band of their intervals."""
     x, label, target = rows.times, str(model.roles.time), model.target
     if model.reference.is_dated:
-        unit, seconds = next(
-            (span for span in _SPANS.items() if np.ptp(x) >= 3 * span[1]), ("Seconds", 1)
-        )
+        unit, seconds = _time_unit(np.ptp(x))
         start = np.datetime_as_string(np.datetime64(int(x[0]), "s"), "m").replace("T", " ")
         x, label = (x - x[0]) / seconds, f"{unit} since {start}"
     series = [
@@ -116,6 +114,24 @@ def over_time(rows: OverTime, model: FittedModel, size: tuple[int, int] = (720, 
     if rows.shown_class is not None:
         y = Axis(f"Chance of {class_name(target, rows.shown_class)}", (0, 1), percent=True)
     return plane(series, Axis(label), y, size=size)
+
+
+def overlay(traces: Overlay) -> Markup:
+    """Plot one channel's traces of the best and the worst results, from their starts."""
+    shares = np.linspace(0, 1, traces.curves.shape[2])
+    clock, unit = traces.clock, 1
+    if clock == "Seconds":
+        clock, unit = _time_unit(traces.durations.max())
+    series = [
+        Series(shares * duration / unit, curve, traces.labels[group], colour=colour)
+        for group, colour in enumerate((_GRADE_COLOURS[-1], _GRADE_COLOURS[1]))
+        for duration, curve in zip(traces.durations[group], traces.curves[group], strict=True)
+    ]
+    return plane(series, Axis(f"{clock} since the start"), Axis(traces.channel), size=_SIZE)
+
+
+def _time_unit(seconds: float) -> tuple[str, int]:
+    return next((span for span in _SPANS.items() if seconds >= 3 * span[1]), ("Seconds", 1))
 
 
 def ink(colour: str) -> str:

@@ -1,7 +1,16 @@
 from typing import Any
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Data, Labels, Lot, ModelRef, read_options, reads_tables
+from lotcast.cli.options import (
+    AsJson,
+    Data,
+    Labels,
+    Lot,
+    ModelRef,
+    TraceSources,
+    read_options,
+    reads_tables,
+)
 from lotcast.cli.output import columns, finish, note, score_line, segment_lines
 from lotcast.core.errors import counted
 
@@ -13,6 +22,7 @@ def evaluate(
     data: Data,
     *,
     labels: Labels = None,
+    traces: TraceSources = None,
     lot: Lot = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
@@ -22,10 +32,12 @@ def evaluate(
     from lotcast.analysis.lot_scores import score_intervals, score_lots
     from lotcast.analysis.monitoring.batch import old_rows
     from lotcast.models.costs import describe_decision
+    from lotcast.models.traces import Traces
     from lotcast.operations.loading import load, training_manifest
 
     loaded = load(model)
-    labelled = predict_labelled(loaded, data, read_options(reading), labels, lot)
+    options = read_options(reading)
+    labelled = predict_labelled(loaded, data, options, labels, lot, Traces(traces or (), options))
     is_old, untold = old_rows(loaded, training_manifest(loaded), labelled.frame, loaded.conventions)
     if is_old.any() and not is_old.all():
         old = counted(is_old.sum(), "row")

@@ -3,7 +3,16 @@ from typing import Annotated, Any
 from typer import Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Data, Lot, ModelRef, Out, read_options, reads_tables
+from lotcast.cli.options import (
+    AsJson,
+    Data,
+    Lot,
+    ModelRef,
+    Out,
+    TraceSources,
+    read_options,
+    reads_tables,
+)
 from lotcast.cli.output import columns, finish, note
 from lotcast.core.errors import counted
 
@@ -15,6 +24,7 @@ def explain(
     data: Data,
     *,
     output: Out,
+    traces: TraceSources = None,
     per_lot: Annotated[bool, Option("--per-lot", help="One row per lot.")] = False,
     lot: Lot = None,
     label: Annotated[
@@ -28,20 +38,22 @@ def explain(
 ) -> None:
     """Split each prediction into contributions that add up to it."""
     from lotcast.analysis.inspection.shapley import REFERENCES, Explainer
+    from lotcast.models.traces import Traces
     from lotcast.models.wording import percent
     from lotcast.operations.batch import Stream
     from lotcast.operations.loading import load
     from lotcast.tables import check_output, table_format, write_table
 
-    check_output(output, [data])
+    options, inputs = read_options(reading), [data, *(traces or [])]
+    check_output(output, inputs)
     table_format(output)
     loaded = load(model)
     explainer = Explainer(loaded, label, REFERENCES if references is None else references)
 
-    stream = Stream(loaded, data, read_options(reading), most_rows=500)
+    stream = Stream(loaded, data, options, most_rows=500, traces=Traces(traces or (), options))
     frames = stream.frames(lot)
     tables = [explainer.lots(frames, lot)] if per_lot or lot else map(explainer.rows, frames)
-    rows = write_table(tables, output, inputs=[data])
+    rows = write_table(tables, output, inputs=inputs)
     stream.note(explainer.unusual.notes)
     note(*stream.notes)
     drivers = [

@@ -4,7 +4,17 @@ from typing import Annotated, Any
 from typer import Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Data, Labels, TargetColumn, reads_tables
+from lotcast.cli.options import (
+    AsJson,
+    Data,
+    Ids,
+    Labels,
+    Step,
+    TargetColumn,
+    TraceSources,
+    TraceTime,
+    reads_tables,
+)
 from lotcast.cli.output import finish, note
 from lotcast.core.errors import UserError
 from lotcast.core.processes import shell_word
@@ -17,6 +27,10 @@ def init(
     *,
     target: TargetColumn = None,
     labels: Labels = None,
+    id: Ids = None,
+    traces: TraceSources = None,
+    trace_time: TraceTime = None,
+    step: Step = None,
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="OUT", help="Default: NAME.yaml.")
     ] = None,
@@ -30,7 +44,9 @@ def init(
     from lotcast.training.pipeline import prepare
     from lotcast.training.recipe_template import commented_recipe
 
-    prepared = prepare(ingest(load_recipe(data=data, target=target, labels=labels, **reading)))
+    joining = {"id": id, "traces": traces, "trace_time": trace_time, "step": step}
+    recipe = load_recipe(data=data, target=target, labels=labels, **joining, **reading)
+    prepared = prepare(ingest(recipe))
     path = output or Path(f"{prepared.problem.name}.yaml")
     if path.exists():
         raise UserError(f"{path} exists already. Choose another name with -o, or remove it.")

@@ -5,7 +5,15 @@ from typer import Option
 
 from lotcast.cli import app
 from lotcast.cli.commands import train
-from lotcast.cli.options import AsJson, Data, Labels, ModelRef, read_options, reads_tables
+from lotcast.cli.options import (
+    AsJson,
+    Data,
+    Labels,
+    ModelRef,
+    TraceSources,
+    read_options,
+    reads_tables,
+)
 from lotcast.cli.output import columns, finish, note
 from lotcast.core.errors import counted
 
@@ -25,6 +33,7 @@ def monitor(
         str | None, Option(metavar="RECIPE", help="Train with this recipe if the rows are flagged.")
     ] = None,
     labels: Labels = None,
+    traces: TraceSources = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
 ) -> None:
@@ -34,12 +43,14 @@ def monitor(
     """
     from lotcast.analysis.monitoring.retraining import retraining_recipe
     from lotcast.analysis.monitoring.verdict import check_rows
+    from lotcast.models.traces import Traces
     from lotcast.operations.loading import load, training_manifest
     from lotcast.operations.tracking.monitor_log import log_verdict
 
     loaded = load(model)
     recipe = None if retrain is None else retraining_recipe(retrain, loaded)
-    verdict = check_rows(loaded, data, read_options(reading), labels, training_manifest(loaded))
+    options, manifest = read_options(reading), training_manifest(loaded)
+    verdict = check_rows(loaded, data, options, labels, manifest, Traces(traces or (), options))
     result = log_verdict(loaded, data, verdict)
     note(*verdict.notes)
     lines = _describe(verdict)

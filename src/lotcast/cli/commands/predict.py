@@ -10,6 +10,7 @@ from lotcast.cli.options import (
     Lot,
     ModelRef,
     Out,
+    TraceSources,
     read_options,
     reads_tables,
     valued,
@@ -25,6 +26,7 @@ def predict(
     data: Data,
     *,
     output: Out,
+    traces: TraceSources = None,
     per_lot: Annotated[
         bool, Option("--per-lot", help="Write one row per lot. --lot implies it.")
     ] = False,
@@ -41,7 +43,7 @@ def predict(
     from lotcast.tables import check_output, table_format
 
     options = read_options(reading)
-    check_output(output, [data])
+    check_output(output, [data, *(traces or [])])
     table_format(output)
     from lotcast.operations.batch import predict_to_file
     from lotcast.operations.loading import load
@@ -56,6 +58,7 @@ def predict(
         measurements=measurements,
         cluster=cluster,
         since=since,
+        traces=traces or (),
     )
     note(*written.notes)
     what = counted(written.rows, "lot" if per_lot or lot else "row")

@@ -7,9 +7,13 @@ from lotcast.cli.options import (
     AsJson,
     BudgetSeconds,
     Cluster,
+    Ids,
     Labels,
     Lot,
+    Step,
     TargetColumn,
+    TraceSources,
+    TraceTime,
     reads_tables,
     valued,
 )
@@ -59,7 +63,19 @@ def train(
     ] = None,
     window: Annotated[str | None, valued("SPAN", "Keep recent rows only: 90d, or 5000.")] = None,
     split: Annotated[str | None, valued("KIND", "auto finds a lot or date column; random.")] = None,
-    id: Annotated[str | None, valued("COL", "The column that names each row.")] = None,
+    id: Ids = None,
+    traces: TraceSources = None,
+    trace_time: TraceTime = None,
+    step: Step = None,
+    trace_span: Annotated[
+        list[str] | None, valued("START,END", "The columns that say when a row's traces run.")
+    ] = None,
+    trace_window: Annotated[
+        list[str] | None, valued("SPAN", "Or how far back from its time they go, such as 2h.")
+    ] = None,
+    trace_query: Annotated[
+        list[str] | None, valued("SQL", "If --traces is a database URL.")
+    ] = None,
     ignore: Annotated[list[str] | None, valued("COLS", "Columns to leave out.")] = None,
     keep: Annotated[list[str] | None, valued("COLS", "Features that are no id or leak.")] = None,
     labels: Labels = None,
@@ -127,4 +143,5 @@ def _features(transformers: str) -> str:
 def next_step(result: "TrainResult") -> str:
     """The command that uses the model just trained."""
     model = result.name if result.promoted else f"{result.name}/{result.version}"
-    return f"Next: lotcast predict {shell_word(model)} NEW_ROWS.csv -o predictions.csv"
+    traces = " --traces NEW_TRACES.csv" * len(result.model.traces)
+    return f"Next: lotcast predict {shell_word(model)} NEW_ROWS.csv{traces} -o predictions.csv"

@@ -6,36 +6,41 @@ from concurrent.futures import BrokenExecutor, Future
 from contextlib import closing
 from typing import Any, TypeVar
 
-import pandas as pd
-
-from lotcast.models.model import FittedModel
 from lotcast.operations.cluster.connection import connect
 from lotcast.operations.cluster.job_queue import Bulky, JobQueue, Shared
+from lotcast.traces.summarizer import Mapper
 
+Fixed = TypeVar("Fixed")
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
 def map_on_cluster(
     address: str,
-    function: Callable[[FittedModel, pd.DataFrame], Result],
-    model: FittedModel,
-    frames: Iterable[pd.DataFrame],
-) -> Iterator[tuple[pd.DataFrame, Result]]:
-    """Each frame with its result. No more than two frames per thread are held at a time."""
-    shared = Shared("model", model)
+    function: Callable[[Fixed, Item], Result],
+    fixed: Fixed,
+    items: Iterable[Item],
+) -> Iterator[tuple[Item, Result]]:
+    """Each item with its result. No more than two items per thread are held at a time."""
+    shared = Shared("fixed", fixed)
     with connect(address) as client, closing(JobQueue(client)) as pool:
-        running: deque[tuple[pd.DataFrame, Future[Any]]] = deque()
+        running: deque[tuple[Item, Future[Any]]] = deque()
 
-        def oldest() -> tuple[pd.DataFrame, Result]:
-            frame, future = running.popleft()
+        def oldest() -> tuple[Item, Result]:
+            item, future = running.popleft()
             try:
-                return frame, future.result()
+                return item, future.result()
             except BrokenExecutor:
-                return frame, pool.submit(function, shared, Bulky(frame)).result()
+                return item, pool.submit(function, shared, Bulky(item)).result()
 
-        for frame in frames:
-            running.append((frame, pool.submit(function, shared, Bulky(frame))))
+        for item in items:
+            running.append((item, pool.submit(function, shared, Bulky(item))))
             while len(running) >= 2 * pool.count:
                 yield oldest()
         while running:
             yield oldest()
+
+
+def mapper_at(address: str) -> Mapper:
+    """Has the cluster at `address` summarise the partitions of traces."""
+    return lambda *work: (result for _, result in map_on_cluster(address, *work))

@@ -1,6 +1,7 @@
 """Parquet too large for one worker: the usual stages run on a sample of its rows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,6 +15,7 @@ from lotcast.core.errors import UserError, listing
 from lotcast.learners import learner_name
 from lotcast.learners.spec import LearnerSpec, Start
 from lotcast.models.row_keys import hash_labels, hash_rows
+from lotcast.operations.cluster.batches import mapper_at
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import available_memory, find_files, is_url, match_column
 from lotcast.tables.parts import Request
@@ -39,6 +41,9 @@ def ingest_for_cluster(
     client: "Client", recipe: Recipe, frame: pd.DataFrame | None = None
 ) -> Ingested:
     """Read the table, or a sample if it is Parquet with more rows than every worker can hold."""
+    if recipe.traces and recipe.cluster:
+        # The readings are many, and their results few.
+        return replace(ingest(recipe, frame), mapper=mapper_at(recipe.cluster))
     if recipe.data is None or recipe.labels is not None or is_url(recipe.data):
         return ingest(recipe, frame)
     try:
@@ -129,7 +134,7 @@ def _look_at_neighbours(recipe: Recipe) -> tuple[str | None, list[str]]:
     lot = roles.lot
     if lot is None and recipe.split == "auto":
         lot = next(filter(lot_naming, first.frame.columns.drop(str(first.target))), None)
-    numbers = set(first.frame.select_dtypes("number")) - {lot, recipe.id}
+    numbers = set(first.frame.select_dtypes("number")) - {lot, *recipe.ids}
     return lot, [c for c, why in roles.left_out.items() if why == "id" and c in numbers]
 
 

@@ -12,6 +12,7 @@ import pandas as pd
 
 from lotcast.core.errors import UserError, listing
 from lotcast.models.model import FittedModel
+from lotcast.models.traces import inline_columns, nested_columns
 from lotcast.tables import Table, match_columns, read_table
 from lotcast.tables.clocks import add_clocks
 
@@ -33,17 +34,19 @@ def table_from_csv(model: FittedModel, body: bytes) -> Table:
     """Read a CSV request into the model's columns. An unreadable cell is refused."""
     if body.startswith(_GZIP):
         raise UserError("The request is compressed. Send plain CSV.")
-    return _flawless(model.read_body(body))
+    return _with_traces(model, _flawless(model.read_body(body)), None)
 
 
 def table_from_json(model: FittedModel, body: bytes) -> Table:
     """Read a request in any of MLflow's JSON formats into the model's columns."""
     results = model.history.reader.results if model.history else {}
-    kinds, clocks = model.kinds | results, model.conventions.clocks
-    copied = filter(None, [model.roles.id, model.roles.time])
+    kinds, clocks = model.given_kinds | results, model.conventions.clocks
+    copied = filter(None, [*model.roles.ids, model.roles.time, *inline_columns(model.traces)])
     wanted = list(dict.fromkeys([*kinds, *copied, *clocks.values()]))
-    columns = _columns(body, wanted, list(results))
+    request = _parsed(body)
+    columns = _columns(request, wanted, list(results))
     rows = max(map(len, columns.values()), default=0)
+    nested = {name: columns.pop(name) for name in nested_columns(model.traces) if name in columns}
     numbers: Columns = {}
     others: dict[str, pd.Series] = {}
     written: dict[str, pd.Series] = {}
@@ -68,7 +71,32 @@ def table_from_json(model: FittedModel, body: bytes) -> Table:
         parts.append(_flawless(table).frame)
         notes = table.notes
     frame = pd.concat(parts, axis=1) if len(parts) > 1 else parts[0]
-    return Table(add_clocks(frame, clocks), notes, model.conventions)
+    frame = add_clocks(frame, clocks)
+    for name, cells in nested.items():
+        frame[name] = pd.Series(cells, dtype=object)
+    return _with_traces(model, Table(frame, notes, model.conventions), request.get("traces"))
+
+
+def _with_traces(model: FittedModel, table: Table, traces: Any) -> Table:
+    """`traces` is a table of readings or, for several sources, a list of those. Never a path."""
+    if traces is not None:
+        listed = traces if len(model.traces) > 1 and isinstance(traces, list) else [traces]
+        traces = list(map(_readings, listed))
+    frame, notes = model.summarize(table.frame, traces)
+    return Table(frame, table.notes + notes, table.conventions)
+
+
+def _readings(table: Any) -> pd.DataFrame:
+    if not (isinstance(table, dict) or _is_list_of(dict, table)):
+        raise UserError("`traces` must hold the readings, as a list of records or lists by column.")
+    if isinstance(table, dict) and {"columns", "data"} <= table.keys():
+        names = table["columns"] if isinstance(table["columns"], list) else []
+        table = _from_split(table, list(map(str, names)))
+    try:
+        # As objects, since long ids beside a missing one would lose digits as floats.
+        return pd.DataFrame(table, dtype=object)
+    except (ValueError, TypeError) as error:
+        raise UserError(f"`traces` is no table ({error}). Give a list for each column.") from None
 
 
 def to_json_bytes(predictions: pd.DataFrame, notes: list[str]) -> bytes:
@@ -97,13 +125,16 @@ def _flawless(table: Table) -> Table:
     return table
 
 
-def _columns(body: bytes, wanted: list[str], results: list[str]) -> Columns:
-    """The cells of the wanted columns that the request has, under the model's spelling."""
+def _parsed(body: bytes) -> Any:
     try:
         # Whole numbers that might not fit a float stay text, as they would be in a file.
-        request = json.loads(body, parse_int=lambda text: int(text) if len(text) < 20 else text)
+        return json.loads(body, parse_int=lambda text: int(text) if len(text) < 20 else text)
     except (ValueError, RecursionError) as error:
         raise UserError(f"The request is not valid JSON: {error}.") from None
+
+
+def _columns(request: Any, wanted: list[str], results: list[str]) -> Columns:
+    """The cells of the wanted columns that the request has, under the model's spelling."""
     given = [key for key in _FORMATS if key in request] if isinstance(request, dict) else []
     if len(given) != 1:
         raise UserError(f"The request must be an object with exactly one of {listing(_FORMATS)}.")

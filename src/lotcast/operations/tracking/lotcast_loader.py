@@ -23,7 +23,7 @@ def _read_csv_as_written(server: Any, model: Any) -> None:
 
     from lotcast import UserError
 
-    kinds, their_reader = model.preprocessor.kinds, server.parse_csv_input
+    kinds, their_reader = model.given_kinds, server.parse_csv_input
 
     def parse_csv_input(csv_input: Any, schema: Any = None) -> Any:
         if schema is None or not kinds.keys() <= set(schema.optional_input_names()):

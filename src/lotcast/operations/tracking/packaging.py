@@ -15,6 +15,7 @@ from mlflow.types.schema import AnyType
 from lotcast.models.extensions import extra_requirements
 from lotcast.models.folder import INSIDE_MLFLOW, save_model
 from lotcast.models.model import FittedModel
+from lotcast.models.traces import inline_columns
 
 #: What predicting needs. No booster is among them: their trees are saved as arrays.
 _REQUIREMENTS = (
@@ -38,7 +39,8 @@ def _signature(model: FittedModel) -> ModelSignature:
     # The model checks the types, and names the columns that are missing.
     roles = model.roles
     results = model.history.reader.results if model.history else {}
-    named = [roles.id, *model.kinds, roles.lot, roles.time, *results]
+    named = [*roles.ids, *model.given_kinds, roles.lot, roles.time, *results]
+    named += inline_columns(model.traces)
     names = dict.fromkeys(
         filter(None, [*named, *model.card.conventions.get("clocks", {}).values()])
     )

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -18,6 +19,7 @@ from lotcast.models.row_keys import hash_labels, hash_rows, make_unique
 from lotcast.models.target import Target, infer_target
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import ReadOptions, Table, to_dates
+from lotcast.traces.joined import Joined
 from lotcast.training.budget import default_seconds
 from lotcast.training.ingestion.data_warnings import data_warnings
 from lotcast.training.ingestion.dependence.structure import Structure, find_structure
@@ -77,6 +79,8 @@ class Problem:
     timeline: pd.DataFrame | None = None
     #: Per flag that was not given, what it would have predicted for the newest rows.
     previews: dict[str, pd.DataFrame] = field(default_factory=dict)
+    #: The sources whose summaries are among the columns.
+    traces: Sequence[Joined] = ()
 
     @property
     def has_dates(self) -> bool:
@@ -96,7 +100,7 @@ class Problem:
         }
 
 
-def define_problem(table: Table, recipe: Recipe) -> Problem:
+def define_problem(table: Table, recipe: Recipe, traces: Sequence[Joined] = ()) -> Problem:
     """Check the table, and settle its target, rows, roles and groups."""
     assert table.target is not None
     frame, conventions, notes = table.frame, table.conventions, list(table.notes)
@@ -108,14 +112,16 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
     check_floors(recipe.floors, target)
     truth = target.encode(labels, conventions)
     if unlabelled := int(np.isnan(truth).sum()):
-        rows = f"{counted(unlabelled, 'row')} with no {target.name!r}"
-        notes.append(f"Took {rows} as history." if recipe.has_history else f"Left out {rows}.")
+        some = f"{counted(unlabelled, 'row')} with no {target.name!r}"
+        notes.append(f"Took {some} as history." if recipe.has_history else f"Left out {some}.")
         frame, truth = frame[~np.isnan(truth)], truth[~np.isnan(truth)]
     if len(frame) < MIN_ROWS:
         raise _too_few(len(frame), "labelled rows")
 
     # With a history, the readings may lie in other rows than the results.
-    roles, _ = assign_roles(table.frame if recipe.has_history else frame, target.name, recipe)
+    rows = table.frame if recipe.has_history else frame
+    measured = {name for joined in traces for name in joined.measured}
+    roles, _ = assign_roles(rows, target.name, recipe, measured)
     check_lot_and_time(frame, roles, recipe, conventions)
     notes += data_warnings(frame, truth, target, roles, recipe)
     times = None if roles.time is None else read_times(frame[roles.time], conventions)
@@ -145,8 +151,8 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         )
     content = content_keys(frame, target.name, roles)
     group_keys, block_keys = _group_keys(frame, structure, content)
-    has_ids = recipe.id is not None and roles.id is not None and frame[roles.id].is_unique
-    identity = hash_rows(frame, [str(roles.id)]) if has_ids else content
+    has_ids = bool(recipe.ids) and not frame.duplicated(roles.ids).any()
+    identity = hash_rows(frame, roles.ids) if has_ids else content
     digest = hashlib.sha256(repr((sorted(frame.columns), target.classes)).encode())
     for part in (content, identity, truth):
         digest.update(np.ascontiguousarray(part).data)
@@ -168,6 +174,7 @@ def define_problem(table: Table, recipe: Recipe) -> Problem:
         budget_seconds=recipe.budget or default_seconds(*table.frame.shape),
         block_keys=block_keys,
         groups_may_recur=bool(structure.finding and structure.finding.may_recur),
+        traces=traces,
         structure=structure,
     )
 

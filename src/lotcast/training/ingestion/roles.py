@@ -1,6 +1,7 @@
 """Decide what each column is for: as the recipe says, and otherwise as the table suggests."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,6 +13,7 @@ from lotcast.core.errors import UserError, listing
 from lotcast.models.column_lists import find_column, select_columns
 from lotcast.models.roles import Roles
 from lotcast.recipes.recipe import Recipe
+from lotcast.tables.ids import split_names
 
 _ID_NAME = re.compile(
     r"(.*(\b|[^a-z]))?(id|uuid|serial|sn|index|编号|序号)( (no|nr|number))?|unnamed.*"
@@ -26,6 +28,8 @@ _CATEGORY_NAME = re.compile(
 FEWEST_LOTS = 5
 _GLANCED_ROWS = 20_000
 _FEWEST_TIMES = 4
+#: A part of an id with no more values than this names a kind of thing, such as a stage.
+FEW_LEVELS = 25
 _COUNTER_ROWS = 200
 
 
@@ -193,15 +197,23 @@ class _Claims:
         self.owners.update(dict.fromkeys(free, setting))
         return free
 
-    def free(self) -> list[str]:
-        return [name for name in self.frame.columns if name not in self.owners]
+    def free(self, but: Collection[str] = ()) -> list[str]:
+        return [name for name in self.frame.columns if name not in self.owners and name not in but]
 
 
-def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Roles, list[str]]:
-    """The roles, and sentences on those that the recipe did not ask for."""
+def assign_roles(
+    frame: pd.DataFrame, target: str, recipe: Recipe, summaries: Collection[str] = ()
+) -> tuple[Roles, list[str]]:
+    """The roles, and sentences on those that the recipe did not ask for.
+
+    `summaries` are measured on traces, and so are no id, lot or time, whatever their names.
+    """
     claims = _Claims(frame)
     claims.one(target, "target")
-    id_column = claims.one(recipe.id, "id")
+    ids = [find_column(name, frame, "id") for name in split_names(recipe.ids, frame.columns)]
+    # One part of several may also be the lot, the time, or a feature such as the stage.
+    if target in ids or len(ids) == 1:
+        claims.one(target if target in ids else ids[0], "id")
     lot, time = claims.one(recipe.lot, "lot"), claims.one(recipe.time, "time")
     late = claims.many(recipe.late, "late")
     left_out = dict.fromkeys(claims.many(recipe.ignore, "ignore"), "ignored")
@@ -209,23 +221,26 @@ def assign_roles(frame: pd.DataFrame, target: str, recipe: Recipe) -> tuple[Role
     kept = [*segments, *claims.many(recipe.keep, "keep")]
 
     if recipe.split == "auto":
-        time = time or claims.one(_evident_time(frame, claims.free()), "time")
-        lot = lot or claims.one(_evident_lot(frame, claims.free()), "lot")
+        time = time or claims.one(_evident_time(frame, claims.free(summaries)), "time")
+        lot = lot or claims.one(_evident_lot(frame, claims.free(summaries)), "lot")
+
+    for name in (name for name in ids if frame[name].nunique() > FEW_LEVELS):
+        claims.one(name, "id")
 
     for name in [*kept, *claims.free()]:
         if _is_constant(frame[name]):
             left_out[name] = "constant" if frame[name].notna().any() else "empty"
-        elif name not in kept and _is_id(name, frame[name]):
+        elif name not in kept and name not in summaries and _is_id(name, frame[name]):
             left_out[name] = "id"
-    if id_column is None:
-        ids = [name for name, why in left_out.items() if why == "id"]
-        id_column = max(
-            ids, key=lambda name: bool(_ID_NAME.fullmatch(name_words(name))), default=None
-        )
+    if not ids:
+        found = [name for name, why in left_out.items() if why == "id"]
+        ids = sorted(found, key=lambda name: not _ID_NAME.fullmatch(name_words(name)))[:1]
 
     usable = {*kept, *claims.free()} - set(left_out)
     features = [name for name in frame.columns if name in usable]
-    roles = Roles(features, id_column, lot, time, late, kept, left_out, segments)
+    roles = Roles(
+        features, next(iter(ids), None), lot, time, late, kept, left_out, segments, ids[1:]
+    )
     notes = describe_roles(roles, recipe)
     if not usable:
         raise UserError(

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
@@ -18,6 +19,8 @@ from lotcast.models.preprocessing import Preprocessor, fit_preprocessor
 from lotcast.recipes.recipe import Recipe
 from lotcast.tables import Source, Table, check_url, is_url, read_table
 from lotcast.tables.locations import require_files
+from lotcast.traces.joined import Joined
+from lotcast.traces.summarizer import Mapper, map_here
 from lotcast.training.ingestion.folds import LARGE_ROWS, FoldPlan
 from lotcast.training.ingestion.late import late_matrix
 from lotcast.training.ingestion.leaks import late_suspects
@@ -26,7 +29,7 @@ from lotcast.training.ingestion.problem import Problem, WildRows, define_problem
 from lotcast.training.ingestion.wild_labels import find_wild_labels
 from lotcast.training.portfolio import Portfolio
 
-_ELSEWHERE = ("data", "labels", "cluster")
+_ELSEWHERE = ("data", "labels", "traces", "cluster")
 _DECISIVE_LIBRARIES = ("lotcast", "numpy", "scikit-learn")
 
 
@@ -38,6 +41,10 @@ class Ingested:
     table: Table
     #: If the table is a sample for a cluster: where its rows are in the whole one.
     positions: Rows | None = None
+    #: Where the partitions of traces are summarised.
+    mapper: Mapper = map_here
+    #: Once their summaries are in the table.
+    traces: Sequence[Joined] = ()
 
 
 @dataclass(frozen=True)
@@ -96,8 +103,8 @@ def leak_warning(leaks: list[str]) -> str:
 
 def check_sources(recipe: Recipe, frame: pd.DataFrame | None = None) -> Source:
     """The table to train on. Nothing is read, so this can come before any server starts."""
-    for location in (recipe.data, recipe.labels):
-        if location is not None:
+    for location in (recipe.data, recipe.labels, *recipe.traces):
+        if isinstance(location, str):
             (check_url if is_url(location) else require_files)(location)
     source = recipe.data if frame is None else frame
     if source is None:
@@ -108,13 +115,13 @@ def check_sources(recipe: Recipe, frame: pd.DataFrame | None = None) -> Source:
 def ingest(recipe: Recipe, frame: pd.DataFrame | None = None) -> Ingested:
     """Read the table and its labels."""
     has_classes = recipe.task == "classification" or recipe.grades or recipe.positive
-    as_written = (recipe.id, recipe.lot, recipe.target if has_classes else None)
+    as_written = (recipe.lot, recipe.target if has_classes else None)
     table = read_table(
         check_sources(recipe, frame),
         recipe.reading,
         labels=recipe.labels,
         target=recipe.target,
-        id_column=recipe.id,
+        id_columns=recipe.ids,
         verbatim=[name for name in as_written if name],
     )
     if table.target is None:
@@ -127,7 +134,8 @@ def ingest(recipe: Recipe, frame: pd.DataFrame | None = None) -> Ingested:
 
 def validate(ingested: Ingested) -> Problem:
     """Check the table against the recipe, and settle the task and each column's role."""
-    return replace(define_problem(ingested.table, ingested.recipe), positions=ingested.positions)
+    problem = define_problem(ingested.table, ingested.recipe, ingested.traces)
+    return replace(problem, positions=ingested.positions)
 
 
 def screen_labels(ingested: Ingested, problem: Problem) -> Problem:
@@ -189,6 +197,7 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
         offset.detach(features)
         latest = features[problem.times.argmax(), offset.position - 1 :].copy()
         problem = replace(problem, history=replace(history, latest=latest))
+    details = np.isin(preprocessor.sources, [name for j in problem.traces for name in j.details])
     data = Dataset(
         features=features,
         target=problem.truth,
@@ -199,6 +208,7 @@ def preprocess(problem: Problem, plan: FoldPlan, scratch: Path | None = None) ->
         late=late_matrix(problem),
         times=plan.order,
         offset=offset,
+        details=details if details.any() and not details.all() else None,
     )
     # What a history derives is known in time, however well it predicts.
     own = slice(width - len(preprocessor.derived))
