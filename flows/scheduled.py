@@ -70,6 +70,7 @@ def scheduled_prediction(
     retry_seconds: float = RETRY_SECONDS,
     workspace: str | None = None,
     timezone: str | None = None,
+    traces: list[str] | None = None,
 ) -> State[Any]:
     """Predict a table into a file.
 
@@ -77,7 +78,9 @@ def scheduled_prediction(
         output: The file to write. {date} and {time} stand for the start of the run.
         timezone: The time zone of {date} and {time}.
     """
-    paths = follow_move(workspace, {"model": model, "data": data}, {"output": output})
+    sources = _numbered(traces)
+    paths = follow_move(workspace, {"model": model, "data": data, **sources}, {"output": output})
+    traces = [paths[key] for key in sources]
     now = datetime.now(ZoneInfo(timezone) if timezone else None)
     file = paths["output"].replace("{date}", f"{now:%Y-%m-%d}").replace("{time}", f"{now:%H%M%S}")
 
@@ -85,7 +88,9 @@ def scheduled_prediction(
         from lotcast.flows.predict import predict_flow
 
         with turn_of(model_name(model)):
-            written = predict_flow.fn(paths["model"], paths["data"], file, per_lot, lot, reading)
+            written = predict_flow.fn(
+                paths["model"], paths["data"], file, per_lot, lot, reading, traces=traces
+            )
         return Completed(message=f"Wrote {written.rows:,} rows to {written.output}.")
 
     return with_retries(predict, retry_seconds)
@@ -99,25 +104,34 @@ def scheduled_monitoring(
     reading: Options = None,
     retry_seconds: float = RETRY_SECONDS,
     workspace: str | None = None,
+    traces: list[str] | None = None,
 ) -> State[Any]:
     """Compare new rows with a model's training data.
 
     Args:
         retrain: The recipe to train from when there is an alarm.
     """
-    paths = follow_move(workspace, {"model": model, "data": data, "retrain": retrain})
+    sources = _numbered(traces)
+    paths = follow_move(workspace, {"model": model, "data": data, "retrain": retrain, **sources})
+    traces = [paths[key] for key in sources]
 
     def monitor() -> State[Any]:
         from lotcast.flows.monitor import monitor_flow
 
         with turn_of(model_name(model)):
-            result = monitor_flow.fn(paths["model"], paths["data"], paths["retrain"], reading)
+            result = monitor_flow.fn(
+                paths["model"], paths["data"], paths["retrain"], reading, traces
+            )
         verdict, new = result.verdict, result.retrained
         if new and (ending := verdict_state(new.version, new.cause, new.reason)).is_failed():
             return ending
         return Completed(name="Flagged" if verdict.flagged else "Completed", message=verdict.reason)
 
     return with_retries(monitor, retry_seconds)
+
+
+def _numbered(traces: list[str] | None) -> dict[str, str]:
+    return {f"traces {number}": source for number, source in enumerate(traces or [])}
 
 
 JOBS: dict[str, Flow[..., Any]] = {

@@ -11,6 +11,7 @@ from lotcast.models.history import Tracks
 from lotcast.models.journal import Journal
 from lotcast.models.model import FittedModel, Input, with_notes
 from lotcast.models.segments import MAX_SEGMENTS
+from lotcast.models.traces import TraceInput
 from lotcast.models.unusual import UnusualTally
 
 
@@ -31,19 +32,20 @@ class Feed:
             self._journal = Journal(Path(state).expanduser(), model.history, version)
             self._tracks = self._journal.replay()
 
-    def predict(self, rows: Input) -> pd.DataFrame:
+    def predict(self, rows: Input, *, traces: TraceInput = None) -> pd.DataFrame:
         """Take in new rows, and predict them.
 
         Args:
             rows: As for `Model.predict`. A lab result may come with its row, with the same row sent
                 again, or on its own with the row's time and segment.
+            traces: As for `Model.predict`.
 
         Example:
             >>> feed = lotcast.load("column").live("column.state")
             >>> feed.predict({"time": "2027-01-04 08:00", "feed": 41.2, "steam": 3.1})
             >>> feed.predict({"time": "2027-01-04 06:00", "purity": 98.7})
         """
-        frame, notes = self.model.read_rows(rows)
+        frame, notes = self.model.read_rows(rows, traces=traces)
         predictions, more = self.answer(frame)
         return with_notes(predictions, notes + more)
 

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
 from lotcast.training.ingestion.stages import Prepared
@@ -23,12 +24,17 @@ def commented_recipe(prepared: Prepared, folder: Path) -> str:
 
     def located(key: str, comment: str) -> list[str]:
         location = getattr(recipe, key)
-        if location is not None and "://" not in location:
-            location = os.path.relpath(location, folder)
-        return [] if location is None else [_line(key, location, comment)]
+        if not location:
+            return []
+        is_list = isinstance(location, list)
+        paths = [
+            p if "://" in p else os.path.relpath(p, folder)
+            for p in np.atleast_1d(location).tolist()
+        ]
+        return [_line(key, paths if is_list else paths[0], comment)]
 
     def role(key: str, comment: str) -> str:
-        name = getattr(roles, key)
+        name = roles.ids if key == "id" and roles.more_ids else getattr(roles, key)
         return _line(key, name or "COLUMN", comment, is_set=name is not None)
 
     classes = [str(label) for label in target.classes]
@@ -36,6 +42,12 @@ def commented_recipe(prepared: Prepared, folder: Path) -> str:
         "# A Lotcast recipe. Remove the # before a setting to use it. Flags beat this file.",
         *located("data", "relative to this file"),
         *located("labels", "holds the target"),
+        *located("traces", "sensor readings"),
+        *(
+            _line(key, given, "")
+            for key in ("trace_time", "step")
+            if (given := getattr(recipe, key))
+        ),
         *(_line(k, v, "") for k, v in recipe.reading.model_dump(exclude_defaults=True).items()),
         _line("name", problem.name, "in the MLflow registry"),
         _line("target", target.name, "the column to predict"),

@@ -2,7 +2,17 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, Data, read_options, reads_tables, valued
+from lotcast.cli.options import (
+    AsJson,
+    Data,
+    Ids,
+    Step,
+    TraceSources,
+    TraceTime,
+    read_options,
+    reads_tables,
+    valued,
+)
 from lotcast.cli.output import columns, finish
 from lotcast.core.errors import counted
 
@@ -20,6 +30,10 @@ def read(
     output: Annotated[
         Path | None, valued("OUT", "Write the clean table to this file.", "--output", "-o")
     ] = None,
+    id: Ids = None,
+    traces: TraceSources = None,
+    trace_time: TraceTime = None,
+    step: Step = None,
     as_json: AsJson = False,
     reading: dict[str, Any],
 ) -> None:
@@ -28,9 +42,16 @@ def read(
 
     options = read_options(reading)
     if output is not None:
-        check_output(output, [data])
+        check_output(output, [data, *(traces or [])])
         table_format(output)
-    table = read_table(data, options)
+    table = read_table(data, options, id_columns=[id] if id else [])
+    if traces:
+        from lotcast.recipes.recipe import load_recipe
+        from lotcast.training.ingestion.stages import Ingested
+        from lotcast.training.traces.stage import join_traces
+
+        recipe = load_recipe(id=id, traces=traces, trace_time=trace_time, step=step, **reading)
+        table = join_traces(Ingested(recipe, table)).table
     rows, found = len(table.frame), [_describe(values) for _, values in table.frame.items()]
     lines = [
         f"{counted(rows, 'row')} and {counted(len(found), 'column')}.",

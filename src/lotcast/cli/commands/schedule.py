@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lotcast.cli import app
-from lotcast.cli.options import AsJson, BudgetSeconds, Lot, reads_tables, valued
+from lotcast.cli.options import AsJson, BudgetSeconds, Lot, TraceSources, reads_tables, valued
 from lotcast.cli.output import columns, finish, note
 from lotcast.core.errors import UserError
 
@@ -28,6 +28,7 @@ def schedule(
     predict: Annotated[str | None, valued("MODEL", "Predict --data into -o instead.")] = None,
     monitor: Annotated[str | None, valued("MODEL", "Check --data for drift instead.")] = None,
     data: Annotated[str | None, valued("DATA", "A file, folder, glob or URL.", "--data")] = None,
+    traces: TraceSources = None,
     output: Annotated[
         str | None,
         valued("OUT", "The file to write. May hold {date} and {time}.", "--output", "-o"),
@@ -60,13 +61,14 @@ def schedule(
     }
     if recipe and not (predict or monitor):
         _only(flags, "--budget")
-        job = jobs.training(recipe, data, budget, reading | ({"lot": lot} if lot else {}))
+        given = {key: value for key, value in (("lot", lot), ("traces", traces)) if value}
+        job = jobs.training(recipe, data, budget, reading | given)
     elif predict and not (recipe or monitor):
         _only(flags, "--output", "--per-lot")
-        job = jobs.prediction(predict, data, output, per_lot, lot, reading)
+        job = jobs.prediction(predict, data, output, per_lot, lot, reading, traces or ())
     elif monitor and not (recipe or predict):
         _only(flags | {"--lot": lot}, "--retrain")
-        job = jobs.monitoring(monitor, data, retrain, reading)
+        job = jobs.monitoring(monitor, data, retrain, reading, traces or ())
     else:
         raise UserError("Say what to run, with one of RECIPE, --predict MODEL and --monitor MODEL.")
     return _add(job, name, cron, timezone, as_json)

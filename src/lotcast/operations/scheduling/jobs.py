@@ -1,11 +1,12 @@
 """What a schedule runs. It is checked now, while somebody is there to read the answer."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from lotcast.core.errors import UserError
+from lotcast.core.errors import UserError, counted
 from lotcast.core.settings import check
 from lotcast.recipes.recipe import Recipe, load_recipe
 from lotcast.tables import ReadOptions, check_output, check_url, find_files, is_url, table_format
@@ -43,10 +44,12 @@ def training(
     from lotcast.training.pipeline import prepare
 
     source = _source(data) if data else None
+    if "traces" in settings:
+        settings = settings | {"traces": list(map(_source, settings["traces"]))}
     resolved = _recipe(recipe, data=source, budget=budget, **settings)
     assert resolved.data is not None
     # A database is left alone: its password need only be where `lotcast up` runs.
-    if is_url(resolved.data):
+    if any(map(is_url, (resolved.data, *resolved.traces))):
         model = resolved.model_name(resolved.target or "model")
     else:
         model = prepare(ingest(resolved)).problem.name
@@ -61,23 +64,28 @@ def prediction(
     per_lot: bool,
     lot: str | None,
     reading: dict[str, Any],
+    traces: Sequence[str] = (),
 ) -> ScheduledJob:
     """Check a model, its data and the output path, and return the job that predicts."""
-    parameters = _model_and_data(model, data, reading)
+    parameters = _model_and_data(model, data, reading, traces)
     if output is None:
         raise UserError("Give -o, the file for the predictions, such as 'out/{date}.csv'.")
     path = Path(output).expanduser().resolve()
     table_format(path)
-    check_output(path, [parameters["data"]])
+    check_output(path, [parameters["data"], *parameters["traces"]])
     parameters |= {"output": str(path), "per_lot": per_lot, "lot": lot}
     return _job("prediction", model_name(parameters["model"]), parameters, parameters["data"])
 
 
 def monitoring(
-    model: str, data: str | None, retrain: str | None, reading: dict[str, Any]
+    model: str,
+    data: str | None,
+    retrain: str | None,
+    reading: dict[str, Any],
+    traces: Sequence[str] = (),
 ) -> ScheduledJob:
     """Check a model, its data and any recipe to retrain with, and return the job that monitors."""
-    parameters = _model_and_data(model, data, reading)
+    parameters = _model_and_data(model, data, reading, traces)
     if retrain is not None:
         _recipe(retrain)
         parameters["retrain"] = _file(retrain)
@@ -107,13 +115,15 @@ def _recipe(recipe: str, **flags: Any) -> Recipe:
         raise UserError(f"The recipe {recipe} names no table. Add `data` to it.")
     if not (resolved.target or resolved.labels):
         raise UserError(f"The recipe {recipe} names no column to predict. Add `target` to it.")
-    for location in filter(None, (resolved.data, resolved.labels)):
+    for location in filter(None, (resolved.data, resolved.labels, *resolved.traces)):
         _source(location)
     _require_query(resolved.data, resolved.query)
     return resolved
 
 
-def _model_and_data(model: str, data: str | None, reading: dict[str, Any]) -> dict[str, Any]:
+def _model_and_data(
+    model: str, data: str | None, reading: dict[str, Any], traces: Sequence[str]
+) -> dict[str, Any]:
     from lotcast.models.folder import find_model_folder
     from lotcast.operations.loading import load
 
@@ -121,10 +131,18 @@ def _model_and_data(model: str, data: str | None, reading: dict[str, Any]) -> di
         raise UserError("Give --data: the file, folder, glob or database URL with the new rows.")
     source = _source(data)
     _require_query(source, check(ReadOptions, reading, "the flags").query)
-    load(model)
+    if len(traces) != (wanted := len(load(model).traces)) and (traces or wanted > 1):
+        raise UserError(
+            f"{model} takes {counted(wanted, 'source')} of --traces, not {len(traces)}."
+        )
     folder = Path(model).expanduser().resolve()
     reference = str(folder) if find_model_folder(folder) else model
-    return {"model": reference, "data": source, "reading": reading}
+    return {
+        "model": reference,
+        "data": source,
+        "reading": reading,
+        "traces": list(map(_source, traces)),
+    }
 
 
 def _require_query(source: str, query: str | None) -> None:

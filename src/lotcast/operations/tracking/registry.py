@@ -25,7 +25,7 @@ from lotcast.operations.workspace.home import Workspace
 CHALLENGER = "challenger"
 #: Versions that agree in these tags are the same model, but for chance.
 ORIGIN_TAGS = ("data_digest", "recipe_digest")
-_INCIDENTAL_KEYS = ("data", "labels", "seed", "budget", "approval", "floors")
+_INCIDENTAL_KEYS = ("data", "labels", "traces", "seed", "budget", "approval", "floors")
 
 
 def register(model: FittedModel, name: str, run: Run) -> Identity:

@@ -22,6 +22,7 @@ from lotcast.training.gate.record import Record, TrainingManifest
 from lotcast.training.ingestion.folds import FoldPlan, Split
 from lotcast.training.ingestion.problem import Problem
 from lotcast.training.ingestion.stages import Prepared
+from lotcast.training.traces.champion import given_inputs, with_own_summaries
 
 _MOST_REPEATS = 0.02
 #: Each costs one more fit of the ensemble.
@@ -91,12 +92,16 @@ def _predict_fresh(
         return (
             "The champion was scored on whole groups of rows, and --split random flatters this one."
         )
+    try:
+        problem = with_own_summaries(problem, champion.model)
+    except UserError as error:
+        return f"The champion cannot read the new traces. {error}"
     spelling = match_columns(theirs.key_columns, problem.frame.columns)
     if absent := [name for name in theirs.key_columns if name not in spelling.values()]:
         return f"The table lacks {listing(absent)}, so the champion cannot be scored on it."
     frame = problem.frame[list(spelling)].rename(columns=spelling)
     keys = ours.fingerprints
-    if theirs.key_columns != ours.manifest.key_columns:
+    if theirs.key_columns != ours.manifest.key_columns or problem.traces:
         keys = fingerprints(frame, theirs.key_columns)
     seen = theirs.saw(keys)
     try:
@@ -238,7 +243,7 @@ def _fingerprint(problem: Problem) -> tuple[list[str], Array]:
     roles = problem.roles
     columns = sorted(roles.features)
     keys = hash_rows(problem.frame, columns, rounded=True)
-    labels = {name for name in (roles.id, roles.lot, roles.time) if name}
+    labels = {name for name in (*roles.ids, roles.lot, roles.time) if name}
     if labels and count_repeats(keys) > _MOST_REPEATS * len(keys):
         columns = sorted({*columns, *labels})
         return columns, fingerprints(problem.frame, columns)
@@ -250,7 +255,7 @@ def _manifest(problem: Problem, columns: list[str], keys: Array) -> TrainingMani
     return TrainingManifest(
         target=problem.target,
         metric=problem.metric.name,
-        inputs=roles.features,
+        inputs=given_inputs(problem),
         lot=roles.lot,
         time=roles.time,
         windowed=problem.recipe.window is not None,

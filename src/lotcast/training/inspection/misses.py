@@ -42,7 +42,7 @@ def _worst(
     most: int = _MOST_WORST,
 ) -> list[MissedRow]:
     """`predictions` are for these `rows` of the frame."""
-    classes, id_column = problem.target.classes, problem.roles.id
+    classes = problem.target.classes
     losses, missed = row_losses(predictions.truth, predictions.predicted), []
     wrong = np.flatnonzero(predictions.truth != predictions.chosen)
     for at in wrong[np.argsort(-losses[wrong], kind="stable")[:most]]:
@@ -50,12 +50,13 @@ def _worst(
         if not problem.recipe.keep_rows:
             missed.append(MissedRow(number))
             continue
-        name = None if id_column is None else frame[id_column].iloc[rows[at]]
+        ids = [frame[column].iloc[rows[at]] for column in problem.roles.ids]
+        name = ", ".join(str(part) for part in ids if not pd.isna(part)) or None
         actual, predicted = (
             str(classes[values[at]]) if classes else float(values[at])
             for values in (predictions.truth, predictions.chosen)
         )
-        missed.append(MissedRow(number, None if pd.isna(name) else str(name), actual, predicted))
+        missed.append(MissedRow(number, name, actual, predicted))
     return missed
 
 
