@@ -53,7 +53,7 @@ def test_predict_takes_a_glob_and_names_an_output_that_is_open():
     assert "open in another program" in done.stderr
 
 
-def test_a_schedule_trains_under_up_and_serve_takes_the_new_version():
+def test_a_schedule_trains_under_up_and_its_model_is_served():
     keys = {"data": "history.csv", "target": "measured_warp_mm", "ignore": "grade", "name": "warp"}
     Path("warp.yaml").write_text(json.dumps(keys | {"max_trials": 3, "budget": 600}))
     with running_up() as up:
