@@ -10,6 +10,12 @@ for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "LOTCAST_DEBUG"):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """The files with servers take longest, so they start first and the workers end together."""
+    slow = {item.path for item in items if item.get_closest_marker("servers")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def shared_home(tmp_path_factory):
     """The workspace of most tests: one pair of databases, and one Prefect server."""

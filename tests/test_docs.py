@@ -21,6 +21,7 @@ def blocks(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text(encoding="utf-8"), re.M | re.S)
 
 
+@pytest.mark.servers
 def test_the_tutorial_runs(tmp_path, new_home):
     for language, text in blocks(ROOT / "docs" / "tutorial.md"):
         # One quick model will do.

@@ -44,6 +44,7 @@ def mill(tmp_path):
     return os.environ | {"PYTHONPATH": path}
 
 
+@pytest.mark.servers
 def test_the_manuals_package_works_from_training_to_monitoring(mill, tmp_path, name, shared_home):
     process_table().to_csv(tmp_path / "rows.csv", index=False)
     process_table(seed=1).to_csv(tmp_path / "new.csv", index=False)
@@ -71,6 +72,7 @@ def test_the_manuals_package_works_from_training_to_monitoring(mill, tmp_path, n
     assert lotcast_json(*predict, **inside)["rows"] == 600
 
 
+@pytest.mark.servers
 def test_predicting_needs_no_metric_but_reporting_names_its_package(mill, tmp_path):
     script = (
         "from support import *\n"
@@ -142,6 +144,7 @@ def test_a_stored_tag_cannot_be_taken_twice():
             pass
 
 
+@pytest.mark.servers
 def test_a_plain_model_predicts_without_a_look_at_extensions(tmp_path):
     # A scan of the entry points would raise.
     install(tmp_path, "clash", {"lotcast.learners": {"knn": "x"}, "lotcast.metrics": {"r2": "x"}})

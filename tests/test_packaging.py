@@ -10,6 +10,8 @@ import pytest
 from support import ROOT, process_table
 from uv import find_uv_bin
 
+pytestmark = pytest.mark.servers
+
 
 def run(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, **options)

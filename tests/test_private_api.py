@@ -22,6 +22,7 @@ from lotcast.operations.tracking.store import client, experiment_id
 from lotcast.operations.workspace.home import Workspace
 
 
+@pytest.mark.servers
 def test_importing_it_imports_no_library():
     script = "import sys, lotcast.core.private_api; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
@@ -58,6 +59,7 @@ def test_lokys_context_passes_on_the_environment():
         assert answer.result() == "set"
 
 
+@pytest.mark.servers
 def test_prefect_migrates_serves_runs_a_flow_and_gets_its_log(new_home):
     # An empty database, so that no cached blank one stands in for the migration.
     workspace = Workspace.current()
@@ -83,6 +85,7 @@ def test_prefect_knows_the_next_run():
     assert timedelta(0) < due - datetime.now(UTC) <= timedelta(days=1)
 
 
+@pytest.mark.servers
 def test_mlflow_serves_the_store_and_answers_a_probe():
     server = Server("mlflow", Workspace.current())
     try:

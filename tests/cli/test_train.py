@@ -13,6 +13,8 @@ from support import lotcast_json, process_table, run_lotcast
 import lotcast
 from lotcast.operations.tracking.store import client
 
+pytestmark = pytest.mark.servers
+
 
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):

@@ -32,6 +32,8 @@ from lotcast.training.ingestion.stages import ingest
 from lotcast.training.pipeline import prepare
 from lotcast.training.traces.stage import join_traces
 
+pytestmark = pytest.mark.servers
+
 SAMPLED = {"sample_rows": 3_000, "open_ports": True, "holdout": 0.2, "folds": 2}
 
 

@@ -22,6 +22,8 @@ from lotcast.operations.tracking.store import client
 from lotcast.operations.workspace.home import Workspace
 from lotcast.tasks.unattended import turn_of
 
+pytestmark = pytest.mark.servers
+
 
 @pytest.fixture(autouse=True)
 def prefect():

@@ -6,6 +6,8 @@ from support import QUICK, process_table
 
 import lotcast
 
+pytestmark = pytest.mark.servers
+
 
 def train(frame, name, **settings):
     return lotcast.train(frame, "y", name=name, quiet=True, holdout=0.3, **QUICK | settings)

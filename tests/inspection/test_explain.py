@@ -94,6 +94,7 @@ def test_bad_requests_are_refused(models, classes, options, message):
         models[classes].explain(process_table(5), **options)
 
 
+@pytest.mark.servers
 def test_the_command_writes_lots_as_they_are_spelt(models, tmp_path):
     models[0].save(tmp_path / "model")
     table().head(80).to_csv(tmp_path / "rows.csv", index=False)

@@ -26,6 +26,7 @@ def folder(model, tmp_path_factory):
     return folder
 
 
+@pytest.mark.servers
 def test_predict_streams_lots_and_shows_a_bar_on_a_terminal(model, folder):
     pty = pytest.importorskip("pty")
     parts = process_in_lots(PART_BYTES // 4_000, 50, 2).sample(frac=1, random_state=0)
@@ -50,6 +51,7 @@ def test_predict_streams_lots_and_shows_a_bar_on_a_terminal(model, folder):
     pd.testing.assert_frame_equal(written, model.predict_lots(parts), check_dtype=False)
 
 
+@pytest.mark.servers
 @pytest.mark.parametrize(
     ("output", "message"), [("parts.parquet", "is an input"), ("out.doc", "tell the format")]
 )
@@ -58,6 +60,7 @@ def test_predict_checks_the_output_before_it_looks_for_the_model(folder, output,
     assert message in done.stderr
 
 
+@pytest.mark.servers
 def test_evaluate_reports_lots_intervals_and_yield(model, folder):
     result = lotcast_json("evaluate", folder / "model", folder / "parts.parquet", "--lot", "lot")
     parts = pd.read_parquet(folder / "parts.parquet")

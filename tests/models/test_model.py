@@ -70,6 +70,7 @@ def test_predictions_lead_with_the_id_and_keep_the_index(model):
     assert model.predict(rows.iloc[:0]).columns.equals(predicted.columns)
 
 
+@pytest.mark.servers
 def test_a_saved_model_is_data_and_needs_no_heavy_library(model, tmp_path):
     rows = mixed_table(30, seed=1)
     rows.to_parquet(tmp_path / "rows.parquet")

@@ -51,6 +51,7 @@ def test_rows_beyond_the_sample_are_found_by_their_place_or_else_counted():
     np.testing.assert_array_equal(find(trained, exact)[0], np.arange(9_000) < 6_000)
 
 
+@pytest.mark.servers
 def test_evaluate_marks_rounded_training_rows_as_in_sample(small, tmp_path):
     small.model.save(tmp_path / "model")
     process_table().round({"x1": 2}).to_csv(tmp_path / "rows.csv", index=False)

@@ -26,6 +26,7 @@ def plant(name, tmp_path):
     return tmp_path
 
 
+@pytest.mark.servers
 def test_the_command_retrains_only_when_it_flags(name, plant):
     retrain = ("--retrain", plant / "recipe.yaml")
     assert "Not flagged" in run_lotcast("monitor", name, plant / "steady.csv", *retrain).stdout
@@ -43,6 +44,7 @@ def test_the_command_retrains_only_when_it_flags(name, plant):
         assert json.loads((folder / "verdict.json").read_text())["columns"] == result["columns"]
 
 
+@pytest.mark.servers
 def test_the_flow_does_the_same(name, plant):
     connection = PrefectConnection(Workspace.current())
     from lotcast.flows.monitor import monitor_flow

@@ -117,6 +117,7 @@ def test_a_searched_threshold_takes_over_if_the_probabilities_are_off(trained):
     assert 0.004 < _with_least_cost(skewed, Costs(**COSTS)).threshold.probability < 0.025
 
 
+@pytest.mark.servers
 def test_a_training_reports_the_threshold_and_both_rates(name):
     import lotcast
     from lotcast.cli.commands.train import describe

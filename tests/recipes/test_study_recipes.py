@@ -11,6 +11,7 @@ from lotcast.training.learner_comparison import compare_models
 SEVEN = {"linear", "knn", "svm", "decision_tree", "random_forest", "adaboost", "gradient_boosting"}
 
 
+@pytest.mark.servers
 @needs_shared
 def test_the_workpiece_recipe_writes_the_competitions_layout(tmp_path, name):
     folder = SHARED_DATA / "workpiece"
@@ -35,6 +36,7 @@ def test_the_workpiece_recipe_writes_the_competitions_layout(tmp_path, name):
     assert predicted.prediction.count() == predicted.expected_Attribute10.count() == 6_000
 
 
+@pytest.mark.servers
 def test_the_steel_colour_recipe_stacks_seven_learners_and_logs_their_comparison(tmp_path, name):
     frame = process_table(200, classes=2)
     frame.loc[::9, "x3"] = np.nan

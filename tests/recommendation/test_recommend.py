@@ -240,6 +240,7 @@ def test_goals_that_the_model_cannot_serve_are_refused():
         fit(process_table(100, classes=2)).model.recommend(maximize=True)
 
 
+@pytest.mark.servers
 def test_the_command_takes_lists_and_prints_candidates(bond, tmp_path):
     bond.save(tmp_path / "model")
     flags = "--vary oven_c,primer --fix cure_min=30,humidity_pct=40 --step oven_c=2"

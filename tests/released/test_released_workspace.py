@@ -23,6 +23,8 @@ from support import fit, lotcast_json
 import lotcast
 from lotcast.simulate import bonding_line
 
+pytestmark = pytest.mark.servers
+
 ARCHIVE = Path(__file__).with_name("workspace-0.1.0.tar.xz")
 
 

@@ -28,6 +28,7 @@ def awkward_table(classes=3):
     return frame.rename(columns=NAMES).assign(lot=[f"<img src={n // 20}>" for n in frame.index])
 
 
+@pytest.mark.servers
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is absent")
 def test_a_browser_shows_users_text_as_text_at_any_width(tmp_path):
     from playwright.sync_api import sync_playwright
@@ -54,6 +55,7 @@ def test_a_browser_shows_users_text_as_text_at_any_width(tmp_path):
         browser.close()
 
 
+@pytest.mark.servers
 def test_a_training_logs_plots_and_a_report_that_the_command_repeats(name, tmp_path):
     result = lotcast.train(awkward_table(), "y", name=name, quiet=True, **QUICK)
     with run_folder(result.run_id, "") as folder:

@@ -26,6 +26,7 @@ def listed(name):
     return [entry for entry in invoke("schedule", "--list")["schedules"] if entry["name"] == name]
 
 
+@pytest.mark.servers
 def test_it_says_that_nothing_runs_and_is_replaced_and_removed(recipe, name):
     done = run_lotcast("schedule", recipe, *NIGHTLY, "--timezone", "Europe/Berlin")
     assert "lotcast up" in done.stderr and "Warning" not in done.stderr
@@ -60,6 +61,7 @@ def test_a_bad_schedule_is_refused_when_it_is_made(recipe, name, arguments, mess
     assert listed(name) == []
 
 
+@pytest.mark.servers
 def test_a_restart_closes_dead_runs_and_catches_up_once(recipe):
     deployment = invoke("schedule", recipe, *NIGHTLY)["deployment_id"]
     with PrefectConnection(Workspace.current()).open(), get_client(sync_client=True) as client:

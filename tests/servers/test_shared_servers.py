@@ -22,6 +22,8 @@ from lotcast.operations.tracking.promotion import promote
 from lotcast.operations.tracking.store import client, experiment_id
 from lotcast.operations.workspace.home import Workspace
 
+pytestmark = pytest.mark.servers
+
 PASSWORD = "line-4-secret"
 
 

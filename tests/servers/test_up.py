@@ -18,6 +18,8 @@ from lotcast.operations.servers.notice import running_up as notice
 from lotcast.operations.tracking import registry
 from lotcast.operations.workspace.home import Workspace
 
+pytestmark = pytest.mark.servers
+
 YEARLY = ("--cron", "0 2 1 7 *")
 
 

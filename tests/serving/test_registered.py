@@ -38,6 +38,7 @@ def two_versions(models, name):
     return name
 
 
+@pytest.mark.servers
 def test_twenty_clients_lose_nothing_to_a_promotion(models, two_versions):
     body = json.dumps({"dataframe_records": [ROW]})
     with lotcast_server(two_versions) as (process, port):
@@ -90,6 +91,7 @@ def test_a_version_number_stays_pinned(two_versions):
     assert (served.model.identity.version, served.problem) == (1, None)
 
 
+@pytest.mark.servers
 def test_mlflows_own_server_answers_what_predict_writes(name, tmp_path):
     def parts(rows, seed):
         frame = process_table(rows, seed, classes=3)

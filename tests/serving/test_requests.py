@@ -19,6 +19,8 @@ from lotcast.operations.serving import protocol
 from lotcast.operations.serving.server import TOKEN_VARIABLE, PredictionServer
 from lotcast.tables import ReadOptions
 
+pytestmark = pytest.mark.servers
+
 LIMIT = 200_000
 CSV = {"Content-Type": "text/csv"}
 ROW = {"part": "p1", "x1": 1.5, "x2": 0, "x3": -1, "tool": "007", "made": "2024-03-05 10:00"}

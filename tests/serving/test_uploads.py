@@ -14,6 +14,8 @@ from support import fit, process_table
 from lotcast.operations.serving import app
 from lotcast.operations.serving.server import PredictionServer
 
+pytestmark = pytest.mark.servers
+
 LIMIT = 4 << 20
 HEAD = (
     "POST /invocations HTTP/1.1\r\nHost: localhost\r\nContent-Type: text/csv\r\n"

@@ -163,6 +163,7 @@ def test_percentages_agree_between_a_workbook_and_its_csv(tmp_path):
         points.predict(rows)
 
 
+@pytest.mark.servers
 def test_the_read_command(save, tmp_path):
     path = save("Report\npart;x;day\nP1;1,5;13.03.2024\nP2;<1;\nP3;3;14.03.2024\nSumme;5;\n")
     result = lotcast_json("read", path, "-o", tmp_path / "clean.csv")

@@ -17,6 +17,7 @@ from lotcast.tables import ReadOptions, describe_source, read_table, to_numbers
 MESSY = Path(__file__).parents[3] / "shared/data/messy"
 
 
+@pytest.mark.servers
 def test_options_load_without_pandas():
     code = "import sys; from lotcast.tables import ReadOptions; sys.exit('pandas' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

@@ -43,6 +43,7 @@ def test_late_rows_can_change_a_column(read, small_parts, cells):
     assert columns["late"] == [*[None] * 5_000, *range(1_000)]
 
 
+@pytest.mark.servers
 def test_a_table_too_large_for_memory_is_refused(large, read, small_parts, monkeypatch):
     monkeypatch.setattr("lotcast.tables.limits._ALWAYS_UNPACKED", 10_000_000)
     monkeypatch.setattr("lotcast.tables.limits.available_memory", lambda: 1_000)

@@ -19,6 +19,7 @@ def two_versions(name):
     return name
 
 
+@pytest.mark.servers
 def test_a_workspace_model_loads_without_mlflow(two_versions):
     script = f"""
 import sys, lotcast

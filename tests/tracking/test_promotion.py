@@ -189,6 +189,7 @@ def test_bad_requests_name_the_remedy(name):
         rollback(name)
 
 
+@pytest.mark.servers
 def test_nights_through_the_flows_and_the_command_line(name):
     from lotcast.flows import promote_flow
 

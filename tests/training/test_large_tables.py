@@ -125,6 +125,7 @@ def test_a_row_keeps_its_key_in_any_block():
     np.testing.assert_array_equal(hash_rows(frame[::-7], frame.columns[::-1]), keys[::-7])
 
 
+@pytest.mark.servers
 def test_a_table_that_training_cannot_hold_is_refused(monkeypatch):
     monkeypatch.setattr(memory, "MAPPED_CELLS", 0)
     monkeypatch.setattr(memory, "available_memory", lambda: 500_000_000)

@@ -159,6 +159,7 @@ def test_changed_bytes_are_refused_or_harmless(members, forest):
             assert damaged.predict(FEATURES[:2]).shape == (2, 3)
 
 
+@pytest.mark.servers
 def test_scores_without_the_libraries_or_a_cache_folder(forest, tmp_path):
     storage.write([forest, FEATURES, forest.predict(FEATURES)], tmp_path / "case")
     script = """

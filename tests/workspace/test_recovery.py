@@ -28,6 +28,8 @@ from lotcast.tables import ReadOptions
 from lotcast.training import pipeline
 from lotcast.training.ingestion.stages import ingest
 
+pytestmark = pytest.mark.servers
+
 #: The command line, which sends itself a signal as soon as it has called a function.
 SIGNAL_AFTER = """
 import os, pkgutil, sys
