@@ -9,7 +9,8 @@ from lotcast.analysis.inspection.shapley import REFERENCES, Explainer
 from lotcast.analysis.lots.rates import LotTally
 from lotcast.models.feed import Feed
 from lotcast.models.folder import save_model
-from lotcast.models.model import FittedModel, Input, with_notes
+from lotcast.models.model import FittedModel, with_notes
+from lotcast.models.row_reader import Input
 from lotcast.models.traces import TraceInput
 
 if TYPE_CHECKING:

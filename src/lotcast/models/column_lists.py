@@ -38,8 +38,12 @@ def select_columns(patterns: list[str], frame: pd.DataFrame, setting: str) -> li
 
 def named_column(frame: pd.DataFrame, name: str | None) -> pd.Series | None:
     """The column that `name` means, if the frame has it. Its labels need not be text."""
+    if name is None:
+        return None
+    if name in frame.columns and frame.columns.is_unique:
+        return frame[name]
     labels = list(map(str, frame.columns))
-    found = name and match_column(name, labels)
+    found = match_column(name, labels)
     return frame.iloc[:, labels.index(found)] if found else None
 
 

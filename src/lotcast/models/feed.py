@@ -9,7 +9,8 @@ from lotcast.core.errors import UserError, counted
 from lotcast.history.log import Log
 from lotcast.models.history import Tracks
 from lotcast.models.journal import Journal
-from lotcast.models.model import FittedModel, Input, with_notes
+from lotcast.models.model import FittedModel, with_notes
+from lotcast.models.row_reader import Input
 from lotcast.models.segments import MAX_SEGMENTS
 from lotcast.models.traces import TraceInput
 from lotcast.models.unusual import UnusualTally

@@ -13,7 +13,7 @@ import pandas as pd
 from lotcast.core.errors import UserError, listing
 from lotcast.models.model import FittedModel
 from lotcast.models.traces import inline_columns, nested_columns
-from lotcast.tables import Table, match_columns, read_table
+from lotcast.tables import Table, match_columns
 from lotcast.tables.clocks import add_clocks
 
 MAX_CELLS = 10_000_000
@@ -67,7 +67,7 @@ def table_from_json(model: FittedModel, body: bytes) -> Table:
     notes = []
     if written:
         # Dates, and numbers sent as text, are read as a file's cells are.
-        table = read_table(pd.DataFrame(written), expected=kinds, fallback=model.conventions)
+        table = model.read_cells(pd.DataFrame(written), kinds)
         parts.append(_flawless(table).frame)
         notes = table.notes
     frame = pd.concat(parts, axis=1) if len(parts) > 1 else parts[0]
