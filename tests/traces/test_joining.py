@@ -189,6 +189,12 @@ def test_several_sources_and_roles_that_lie_in_the_traces(tmp_path):
     assert not [name for name in roles.features if "pressure" in name or " y " in name]
 
 
+def test_the_resolved_recipe_repeats_a_training():
+    first = validate(joined(id="batch"))
+    again = validate(joined(id="batch", time=first.resolved_recipe["time"]))
+    assert first.roles == again.roles and first.roles.time == "start time"
+
+
 @pytest.mark.parametrize(
     ("traces", "settings", "message"),
     [

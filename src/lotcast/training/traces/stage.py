@@ -107,16 +107,13 @@ def _plan(
     listed, unusable = (_matching(p, channels) for p in (roles, [*recipe.late, *recipe.ignore]))
     steps = _steps(sample, [c for c in channels if c[0] not in unusable], recipe)
     summaries = list_summaries(sample, channels, steps, listed)
+    suffix = f" ({name})" if name else ""
+    named = [s if s.name in listed else replace(s, name=s.name + suffix) for s in summaries]
     if layout.time and not join.end:
-        # With folds that go forward in time, no later row starts when an earlier one did.
-        if recipe.time is None:
-            summaries.insert(0, Summary(f"start {layout.time}", START))
-        elif match_column(recipe.time, [layout.time]):
-            summaries.insert(0, Summary(layout.time, START))
-    named = [
-        s if s.name in (*listed, layout.time) or not name else replace(s, name=f"{s.name} ({name})")
-        for s in summaries
-    ]
+        # Under another time, the folds go forward and no later start is like an earlier one.
+        starts = [f"start {layout.time}{suffix}", layout.time]
+        if start := starts[0] if recipe.time is None else match_column(recipe.time, starts):
+            named.insert(0, Summary(start, START))
     # The results' own column stays, such as a tool or a duration that both tables have.
     taken = match_columns([s.name for s in named], results.frame.columns).values()
     unique = {s.name: s for s in named if s.name not in taken}
