@@ -19,6 +19,7 @@ from lotcast.training.inspection.checks import check_predictions
 from lotcast.training.inspection.feature_groups import group_columns
 from lotcast.training.inspection.partial_dependence import POINTS, direction, response_curve
 from lotcast.training.inspection.permutation_importance import added_losses
+from lotcast.training.traces.naming import best_named
 
 #: Of the budget: the most to spend, and what is spent even if the budget has run out.
 _MOST_SHARE, _LEAST_SHARE = 0.04, 0.01
@@ -43,6 +44,7 @@ def find_drivers(evaluation: Evaluation, context: RunContext) -> Findings:
     predictions = int(share * budget.seconds / _seconds_per_row(ensemble, rows))
 
     groups = group_columns(ensemble, preprocessor, rows, predictions // 4)
+    groups = [best_named(group, problem) for group in groups]
     by_column = features_by_column(preprocessor)
     features = [[f for name in group for f in by_column[name]] for group in groups]
     everyone = np.arange(len(evaluation.rows))
