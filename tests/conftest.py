@@ -6,6 +6,9 @@ import pytest
 
 for variable in ("MLFLOW_TRACKING_URI", "PREFECT_API_URL", "LOTCAST_DEBUG"):
     os.environ.pop(variable, None)
+# The tests run side by side, so a training's second worker and threads would only cost start-up.
+for variable in ("LOKY_MAX_CPU_COUNT", "OPENBLAS_NUM_THREADS"):
+    os.environ[variable] = "1"
 # A background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -1,6 +1,7 @@
 """One training through the command line, and all that a user then does with it."""
 
 import json
+import os
 import subprocess
 import sys
 from types import SimpleNamespace
@@ -8,7 +9,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 import yaml
-from support import lotcast_json, process_table, run_lotcast
+from support import lotcast_json, prepare, process_table, run_lotcast
 
 import lotcast
 from lotcast.operations.tracking.store import client
@@ -25,7 +26,8 @@ def trained(tmp_path_factory):
     with (folder / "parts.yaml").open("a") as recipe:
         recipe.write("max_trials: 8\n")
     flags = ("--budget", 600, "--holdout", 0.3, "--learners", "lightgbm,xgboost,catboost")
-    done = run_lotcast("train", "--recipe", folder / "parts.yaml", *flags, "--json", cwd=folder)
+    options = {"cwd": folder, "env": os.environ | {"LOKY_MAX_CPU_COUNT": "2"}}
+    done = run_lotcast("train", "--recipe", folder / "parts.yaml", *flags, "--json", **options)
     return SimpleNamespace(folder=folder, result=json.loads(done.stdout), log=done.stderr)
 
 
@@ -109,24 +111,28 @@ def test_an_unknown_model_is_explained(trained, reference, message):
 
 
 @pytest.mark.parametrize(
-    ("content", "flags", "message"),
+    ("content", "settings", "message"),
     [
-        (None, [], "parts.csv"),
-        ("", [], "no rows of data"),
-        ("x,y\n" + "1,a\n2,b\n" * 4, [], "8 rows, too few"),
-        ("x,y\n" + "1,a\n2,A\n" * 30, [], "only one class"),
-        ("x,yield\n" + "1,a\n2,b\n" * 30, ["--target", "yeild"], "Did you mean 'yield'"),
-        ("x,y\n" + "1,a\n2,b\n" * 30, ["--metric", "rmse"], "does not suit classification"),
-        ("x,y\n" + "1,a\n2,b\n" * 30, ["--learners", "lightbgm"], "Did you mean 'lightgbm'"),
+        ("", {}, "no rows of data"),
+        ("x,y\n" + "1,a\n2,b\n" * 4, {}, "8 rows, too few"),
+        ("x,y\n" + "1,a\n2,A\n" * 30, {}, "only one class"),
+        ("x,y\n" + "1,a\n2,b\n" * 30, {"metric": "rmse"}, "does not suit classification"),
+        ("x,y\n" + "1,a\n2,b\n" * 30, {"learners": "lightbgm"}, "Did you mean 'lightgbm'"),
     ],
     ids=lambda value: str(value)[:12],
 )
-def test_bad_input_exits_2_and_registers_nothing(name, tmp_path, content, flags, message):
-    if content is not None:
-        (tmp_path / "parts.csv").write_text(content)
-    done = run_lotcast(
-        "train", "parts.csv", "--target", "y", "--name", name, *flags, status=2, cwd=tmp_path
-    )
+def test_bad_input_is_refused_before_any_fit(tmp_path, content, settings, message):
+    (tmp_path / "parts.csv").write_text(content)
+    with pytest.raises(lotcast.UserError, match=message):
+        prepare(None, data=tmp_path / "parts.csv", **settings)
+
+
+@pytest.mark.parametrize(
+    ("file", "message"), [("absent.csv", "absent.csv"), ("parts.csv", "Did you mean 'yield'")]
+)
+def test_bad_input_exits_2_and_registers_nothing(name, tmp_path, file, message):
+    (tmp_path / "parts.csv").write_text("x,yield\n" + "1,a\n2,b\n" * 30)
+    done = run_lotcast("train", file, "--target", "yeild", "--name", name, status=2, cwd=tmp_path)
     assert message in done.stderr
     assert client().get_experiment_by_name(name) is None
 

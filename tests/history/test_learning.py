@@ -149,7 +149,10 @@ def test_each_segment_has_its_own_history_score_and_drivers(tools):
 
 def test_segments_need_no_time():
     frame = plant(1_500, memory=0).drop(columns="time").assign(line=np.arange(1_500) % 2 + 1)
-    frame["y"] = np.where(frame.line == 1, frame.feed, frame.steam)
+    frame["y"] = (
+        np.where(frame.line == 1, frame.feed, frame.steam)
+        + frame.other_0.sample(frac=1, random_state=0).array / 3
+    )
     segments = fit(frame, segment="line").model.findings.segments
     assert {s.name: next(iter(s.drivers)) for s in segments} == {"1": "feed", "2": "steam"}
 

@@ -12,7 +12,8 @@ from lotcast.models.column_lists import named_column
 from lotcast.models.preprocessing import NumberColumn, Preprocessor
 from lotcast.models.target import Target
 from lotcast.storage import stored
-from lotcast.tables import Kind, ReadOptions, to_dates, to_numbers
+from lotcast.tables import Kind, ReadOptions, to_numbers
+from lotcast.traces.layout import as_times
 
 
 def column_times(
@@ -21,10 +22,7 @@ def column_times(
     """Seconds since 1970, or the column's own numbers. NaN where a row has no time."""
     if (values := named_column(frame, name)) is None:
         raise UserError(f"The rows lack {name!r}, which gives their time. Add the column.")
-    if not has_dates:
-        return to_numbers(values, conventions)
-    dates = to_dates(values, conventions)
-    return np.asarray((dates - np.datetime64(0, "us")) / np.timedelta64(1, "s"))
+    return as_times(values, has_dates, conventions)
 
 
 @stored("log reader")
