@@ -40,3 +40,15 @@ def new_home(tmp_path, monkeypatch):
 def name():
     """A model name that no other test uses."""
     return f"model-{uuid.uuid4().hex[:8]}"
+
+
+@pytest.fixture
+def shared_prefect(shared_home, monkeypatch):
+    """Commands report to this process's Prefect server, which spares each the start of its own."""
+    from lotcast.operations.servers.ephemeral import ephemeral_server
+    from lotcast.operations.workspace.home import Workspace
+
+    server = ephemeral_server(Workspace(shared_home.resolve()))
+    server.wait_until_ready()
+    monkeypatch.setenv("PREFECT_API_URL", f"{server.url}/api")
+    monkeypatch.setenv("PREFECT_API_AUTH_STRING", server.login)

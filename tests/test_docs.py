@@ -22,6 +22,7 @@ def blocks(page):
 
 
 @pytest.mark.servers
+@pytest.mark.usefixtures("shared_prefect")
 def test_the_tutorial_runs(tmp_path, new_home):
     for language, text in blocks(ROOT / "docs" / "tutorial.md"):
         # One quick model will do.

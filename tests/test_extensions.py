@@ -45,6 +45,7 @@ def mill(tmp_path):
 
 
 @pytest.mark.servers
+@pytest.mark.usefixtures("shared_prefect")
 def test_the_manuals_package_works_from_training_to_monitoring(mill, tmp_path, name, shared_home):
     process_table().to_csv(tmp_path / "rows.csv", index=False)
     process_table(seed=1).to_csv(tmp_path / "new.csv", index=False)

@@ -35,6 +35,7 @@ def source(tmp_path):
 
 
 @pytest.mark.parametrize("route", ["wheel", "git"])
+@pytest.mark.usefixtures("shared_prefect")
 def test_an_installed_copy_trains(route, source, tmp_path):
     uv, environment = find_uv_bin(), tmp_path / "environment"
     requirement = f"git+{source.as_uri()}"

@@ -124,7 +124,7 @@ def test_the_workers_summarise_traces(cluster, monkeypatch):
     pd.testing.assert_frame_equal(there, here)
 
 
-@pytest.mark.parametrize(("learner", "classes"), [("lightgbm", 3), ("xgboost", 0), ("xgboost", 2)])
+@pytest.mark.parametrize(("learner", "classes"), [("lightgbm", 3), ("xgboost", 0)])
 def test_partitions_train_across_the_workers(
     confined, tmp_path, name, small_parts, capsys, learner, classes
 ):

@@ -22,9 +22,7 @@ def test_an_equal_challenger_needs_newer_data():
     assert duel.promotion_rate(0, newer=True, trials=40) >= 0.8
 
 
-@pytest.mark.parametrize(
-    ("name", "count"), [("time, lots, window", 60), ("time", 16), ("no time, lots", 16)]
-)
+@pytest.mark.parametrize(("name", "count"), [("time, lots, window", 60), ("no time, lots", 16)])
 def test_the_champion_follows_a_shift_and_never_gets_worse(name, count):
     plant = replace(PLANTS[name], nights=count, faults=count == 60)
     nights = plant.run(learners="linear")

@@ -189,6 +189,7 @@ def test_a_faulty_plugin_is_named_with_its_fault(plugin, source, message):
 
 
 @pytest.mark.servers
+@pytest.mark.usefixtures("shared_prefect")
 def test_a_plugin_beside_the_recipe_reaches_the_workers(plugin, tmp_path, name):
     process_table(200).to_csv(tmp_path / "rows.csv", index=False)
     recipe, elsewhere = tmp_path / "recipe.yaml", tmp_path / "elsewhere"

@@ -27,6 +27,7 @@ def plant(name, tmp_path):
 
 
 @pytest.mark.servers
+@pytest.mark.usefixtures("shared_prefect")
 def test_the_command_retrains_only_when_it_flags(name, plant):
     retrain = ("--retrain", plant / "recipe.yaml")
     assert "Not flagged" in run_lotcast("monitor", name, plant / "steady.csv", *retrain).stdout

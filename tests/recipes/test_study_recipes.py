@@ -13,6 +13,7 @@ SEVEN = {"linear", "knn", "svm", "decision_tree", "random_forest", "adaboost", "
 
 @pytest.mark.servers
 @needs_shared
+@pytest.mark.usefixtures("shared_prefect")
 def test_the_workpiece_recipe_writes_the_competitions_layout(tmp_path, name):
     folder = SHARED_DATA / "workpiece"
     rows = pd.read_csv(folder / "first_round_training_data.csv").head(1_500)
@@ -37,6 +38,7 @@ def test_the_workpiece_recipe_writes_the_competitions_layout(tmp_path, name):
 
 
 @pytest.mark.servers
+@pytest.mark.usefixtures("shared_prefect")
 def test_the_steel_colour_recipe_stacks_seven_learners_and_logs_their_comparison(tmp_path, name):
     frame = process_table(200, classes=2)
     frame.loc[::9, "x3"] = np.nan

@@ -112,6 +112,7 @@ def test_the_schedule_is_listed_and_can_be_replaced():
     assert replaced["deployment_id"] == schedule["deployment_id"]
 
 
+@pytest.mark.usefixtures("shared_prefect")
 def test_a_new_training_is_compared_with_the_old_champion():
     grown = pd.concat([pd.read_csv("runs.csv"), bonding_line(2_000, seed=3)])
     grown.to_csv("runs.csv", index=False)

@@ -190,6 +190,7 @@ def test_bad_requests_name_the_remedy(name):
 
 
 @pytest.mark.servers
+@pytest.mark.usefixtures("shared_prefect")
 def test_nights_through_the_flows_and_the_command_line(name):
     from lotcast.flows import promote_flow
 

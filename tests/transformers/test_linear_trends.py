@@ -21,7 +21,7 @@ def spectra(rows, seed):
     [
         ("linear", {"transformers": ["bounded", "zscore"], "params": {"penalty": "auto"}}),
         ("gaussian_process", {"transformers": ["components"]}),
-        ("lightgbm", {"transformers": ["trend"]}),
+        ("lightgbm", {"transformers": ["trend"], "params": {"feature_fraction": 1.0}}),
     ],
 )
 def test_a_faint_band_in_a_spectrum_is_found(learner, start):

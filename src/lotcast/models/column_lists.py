@@ -2,6 +2,7 @@
 
 import fnmatch
 from collections.abc import Container
+from functools import lru_cache
 
 import pandas as pd
 
@@ -42,9 +43,14 @@ def named_column(frame: pd.DataFrame, name: str | None) -> pd.Series | None:
         return None
     if name in frame.columns and frame.columns.is_unique:
         return frame[name]
-    labels = list(map(str, frame.columns))
-    found = match_column(name, labels)
-    return frame.iloc[:, labels.index(found)] if found else None
+    place = _place(name, tuple(map(str, frame.columns.tolist())))
+    return None if place is None else frame.iloc[:, place]
+
+
+@lru_cache(maxsize=16)
+def _place(name: str, labels: tuple[str, ...]) -> int | None:
+    """Cached, since a live model looks for the same absent column in every request."""
+    return None if (found := match_column(name, labels)) is None else labels.index(found)
 
 
 def copied_name(name: str, taken: Container[object]) -> str:

@@ -4,12 +4,14 @@ import json
 import math
 import re
 from collections import Counter
+from contextlib import suppress
 from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lotcast.core.arrays import Array
 from lotcast.core.errors import UserError, listing
 from lotcast.models.model import FittedModel
 from lotcast.models.traces import inline_columns, nested_columns
@@ -21,6 +23,7 @@ _FORMATS = ("dataframe_split", "dataframe_records", "instances", "inputs")
 _NUMBERS = {int, float, bool, type(None)}
 #: JSON can spell half of a pair, which no encoding can hold.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
+_ISO_STAMP = re.compile(r"20\d\d-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?", re.ASCII)
 _GZIP = b"\x1f\x8b"
 
 Columns = dict[str, list[Any]]
@@ -48,7 +51,7 @@ def table_from_json(model: FittedModel, body: bytes) -> Table:
     rows = max(map(len, columns.values()), default=0)
     nested = {name: columns.pop(name) for name in nested_columns(model.traces) if name in columns}
     numbers: Columns = {}
-    others: dict[str, pd.Series] = {}
+    others: dict[str, pd.Series | Array] = {}
     written: dict[str, pd.Series] = {}
     for name, cells in columns.items():
         types, kind = set(map(type, cells)), kinds.get(name, "text")
@@ -58,6 +61,8 @@ def table_from_json(model: FittedModel, body: bytes) -> Table:
             raise UserError(f"Column {name!r} holds text that is not valid Unicode.")
         if kind == "number" and types <= _NUMBERS:
             numbers[name] = cells
+        elif kind == "date" and types == {str} and (stamps := _iso_stamps(cells)) is not None:
+            others[name] = stamps
         else:
             (others if kind == "text" else written)[name] = pd.Series(cells, dtype=object)
     values = np.array(list(numbers.values()), np.float64).reshape(len(numbers), rows)
@@ -75,6 +80,14 @@ def table_from_json(model: FittedModel, body: bytes) -> Table:
     for name, cells in nested.items():
         frame[name] = pd.Series(cells, dtype=object)
     return _with_traces(model, Table(frame, notes, model.conventions), request.get("traces"))
+
+
+def _iso_stamps(cells: list[str]) -> Array | None:
+    """Stamps as programs send them need no reader, which takes longer than a live row's answer."""
+    with suppress(ValueError):
+        if all(map(_ISO_STAMP.fullmatch, cells)):
+            return np.array(cells, "M8[us]")
+    return None
 
 
 def _with_traces(model: FittedModel, table: Table, traces: Any) -> Table:
